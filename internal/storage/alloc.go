@@ -1,0 +1,51 @@
+package storage
+
+import (
+	"bytes"
+	"unsafe"
+)
+
+// Alignment is the boundary at which TensorFlow uses a buffer without copying it.
+const Alignment = 64
+
+// defaultMaxAlloc stands in where the size of memory is unknown.
+const defaultMaxAlloc = 64 << 30
+
+// Alloc returns n zeroed bytes of Go memory that start at a multiple of Alignment.
+func Alloc(n int) []byte {
+	if n == 0 {
+		return nil
+	}
+	// Go's size classes keep nearly every multiple of 64 aligned, so padding is
+	// only a fallback.
+	b := make([]byte, (n+Alignment-1)&^(Alignment-1))
+	if !Aligned(unsafe.Pointer(&b[0]), Alignment) {
+		b = make([]byte, n+Alignment)
+		b = b[-uintptr(unsafe.Pointer(&b[0]))%Alignment:]
+	}
+	return b[:n:n]
+}
+
+// Clone returns an aligned copy of src in Go memory.
+func Clone(src []byte) []byte {
+	const largeObject = 32 << 10 // page-aligned, and worth not zeroing first
+	if len(src) > largeObject {
+		if b := bytes.Clone(src); Aligned(unsafe.Pointer(&b[0]), Alignment) {
+			return b[:len(b):len(b)]
+		}
+	}
+	b := Alloc(len(src))
+	copy(b, src)
+	return b
+}
+
+// Aligned reports whether p is a multiple of boundary, a power of two.
+func Aligned(p unsafe.Pointer, boundary uintptr) bool {
+	return uintptr(p)&(boundary-1) == 0
+}
+
+// Overlap reports whether two ranges of memory have a byte in common.
+func Overlap(p unsafe.Pointer, pSize int, q unsafe.Pointer, qSize int) bool {
+	return pSize > 0 && qSize > 0 &&
+		uintptr(p) < uintptr(q)+uintptr(qSize) && uintptr(q) < uintptr(p)+uintptr(pSize)
+}

@@ -1,0 +1,134 @@
+package storage
+
+import (
+	"errors"
+	"sync/atomic"
+	"unsafe"
+)
+
+var (
+	// ErrClosed reports the use of something after its Close.
+	ErrClosed = errors.New("use after Close")
+	// ErrOpaque reports a read of a value that only TensorFlow can see.
+	ErrOpaque = errors.New("the value is held by TensorFlow; copy it with tf.ToHost to read it")
+	// ErrNil reports a nil or zero-valued tensor.
+	ErrNil = errors.New("nil tensor")
+)
+
+// Array is the representation of tensor.Tensor; convert between the two with
+// (*storage.Array)(t) and (*tensor.Tensor)(a). Only its closed flag ever changes.
+//
+// Its elements are raw little-endian values for fixed-width dtypes, Go strings
+// for strings, and tensor.VariantData for variants.
+type Array struct {
+	layout Layout
+	closed atomic.Bool
+}
+
+// Layout describes an Array. Nothing in it is checked here.
+type Layout struct {
+	Shape    []int64        // never modified, so Arrays may share it
+	Data     unsafe.Pointer // the first element; may be nil when Capacity is 0
+	Buffer   *Buffer        // nil for Go memory
+	Len      int            // elements in Shape
+	Capacity int            // elements that Data has room for
+	DType    int32
+}
+
+// New returns an Array whose Shape is a copy of shape, in one allocation for common ranks.
+// Like [Array.Init], it takes its own hold on l.Buffer.
+func New(l Layout, shape []int64) *Array {
+	var a *Array
+	switch rank := len(shape); {
+	case rank == 0:
+		a = new(Array)
+	case rank == 1:
+		block := new(struct {
+			Array
+			dims [1]int64
+		})
+		a, l.Shape = &block.Array, block.dims[:]
+	case rank <= 5:
+		block := new(struct {
+			Array
+			dims [5]int64
+		})
+		a, l.Shape = &block.Array, block.dims[:rank:rank]
+	default:
+		a, l.Shape = new(Array), make([]int64, rank)
+	}
+	copy(l.Shape, shape)
+	a.Init(l)
+	return a
+}
+
+// Init sets up a zero Array in place, so that a parser can allocate many at
+// once. It takes its own hold on l.Buffer, which the caller must be holding.
+func (a *Array) Init(l Layout) {
+	a.layout = l
+	if b := l.Buffer; b != nil && !b.scoped {
+		b.holds.Add(1)
+	}
+}
+
+// Layout returns the Array's description, which the caller must not modify.
+// The memory at Data may be touched only between Acquire and Release.
+func (a *Array) Layout() *Layout { return &a.layout }
+
+// Opaque reports whether the value is TensorFlow's and has no readable Data.
+func (a *Array) Opaque() bool {
+	return a.layout.Buffer != nil && a.layout.Buffer.Native != nil
+}
+
+// Acquire keeps the memory alive until Release. It fails for a nil or closed
+// Array, and for an opaque one.
+func (a *Array) Acquire() error {
+	if err := a.AcquireAny(); err != nil {
+		return err
+	}
+	if a.Opaque() {
+		a.Release()
+		return ErrOpaque
+	}
+	return nil
+}
+
+// AcquireAny is Acquire for callers that also handle opaque Arrays.
+func (a *Array) AcquireAny() error {
+	if a == nil || a.layout.DType == 0 {
+		return ErrNil
+	}
+	if a.closed.Load() || a.layout.Buffer != nil && !a.layout.Buffer.retain() {
+		return ErrClosed
+	}
+	return nil
+}
+
+// Release ends one successful Acquire or AcquireAny.
+func (a *Array) Release() {
+	if b := a.layout.Buffer; b != nil {
+		b.Drop()
+	}
+}
+
+// Close gives up the Array's hold, once. The error is a release's panic.
+func (a *Array) Close() error {
+	if a == nil || !a.closed.CompareAndSwap(false, true) {
+		return nil
+	}
+	if b := a.layout.Buffer; b != nil && !b.scoped {
+		return b.drop()
+	}
+	return nil
+}
+
+// Elements returns an acquired Array's elements as T, which must be the Go type
+// of its dtype.
+func Elements[T any](a *Array) []T {
+	return unsafe.Slice((*T)(a.layout.Data), a.layout.Len)
+}
+
+// Bytes returns the memory of an acquired Array whose elements are width bytes wide.
+func (a *Array) Bytes(width int) []byte {
+	return unsafe.Slice((*byte)(a.layout.Data), a.layout.Len*width)
+}

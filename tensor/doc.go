@@ -1,0 +1,2 @@
+// Package tensor holds the values that TensorFlow graphs take and return.
+package tensor
