@@ -116,6 +116,18 @@ func (d DType) String() string {
 // Size returns the bytes in one element, or 0 if d is not a fixed-width dtype.
 func (d DType) Size() int { return d.info().width }
 
+// valueMask selects the bits that count in an element of one byte.
+func (d DType) valueMask() byte {
+	switch d {
+	case Int4, Uint4, Float4E2M1FN:
+		return 0x0f
+	case Int2, Uint2:
+		return 0x03
+	default:
+		return 0xff
+	}
+}
+
 // DTypeOf returns the dtype whose elements have the Go type T.
 func DTypeOf[T Element]() DType {
 	switch any((*T)(nil)).(type) {

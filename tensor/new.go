@@ -1,8 +1,9 @@
 package tensor
 
 import (
+	"bytes"
 	"fmt"
-	"reflect"
+	"math"
 	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
@@ -47,17 +48,30 @@ func Make[T Element](shape Shape) (*Tensor, []T, error) {
 
 // Zeros returns a new tensor of zeros, empty strings or empty variants.
 func Zeros(dt DType, shape Shape) (*Tensor, error) {
-	n, err := allocatable(dt, shape)
+	t, err := allocate(dt, shape, storage.Alloc)
 	if err != nil {
 		return nil, fmt.Errorf("tensor: make: %w", err)
 	}
-	var data unsafe.Pointer
-	if info := dt.info(); info.width > 0 {
-		data = unsafe.Pointer(unsafe.SliceData(storage.Alloc(n * info.width)))
-	} else {
-		data = reflect.MakeSlice(reflect.SliceOf(info.goType), n, n).UnsafePointer()
+	return t, nil
+}
+
+// FromByteStrings returns a string tensor that holds copies of data, which is
+// in row-major order.
+func FromByteStrings(data [][]byte, shape Shape) (*Tensor, error) {
+	var total int64
+	for _, b := range data {
+		total += int64(len(b))
 	}
-	return wrap(dt, shape, n, data, nil), nil
+	if _, err := allocatable(Uint8, Shape{total}); err != nil {
+		return nil, fmt.Errorf("tensor: from byte strings: %w", err)
+	}
+	joined := bytes.Join(data, nil)
+	rest := unsafe.String(unsafe.SliceData(joined), len(joined))
+	elements := make([]string, len(data))
+	for i, b := range data {
+		elements[i], rest = rest[:len(b)], rest[len(b):]
+	}
+	return FromSlice(elements, shape)
 }
 
 // FromBuffer returns a tensor of a fixed-width dtype that shares data, which
@@ -88,6 +102,25 @@ func FromBuffer(dt DType, shape Shape, data []byte, release func()) (*Tensor, er
 	return wrap(dt, shape, n, unsafe.Pointer(unsafe.SliceData(data)), owner), nil
 }
 
+// allocate returns a tensor in new Go memory, which for a fixed-width dtype
+// comes from alloc.
+func allocate(dt DType, shape Shape, alloc func(int) []byte) (*Tensor, error) {
+	n, err := allocatable(dt, shape)
+	if err != nil {
+		return nil, err
+	}
+	var data unsafe.Pointer
+	switch dt {
+	case String:
+		data = unsafe.Pointer(unsafe.SliceData(make([]string, n)))
+	case Variant:
+		data = unsafe.Pointer(unsafe.SliceData(make([]VariantData, n)))
+	default:
+		data = unsafe.Pointer(unsafe.SliceData(alloc(n * dt.Size())))
+	}
+	return wrap(dt, shape, n, data, nil), nil
+}
+
 // allocatable returns the number of elements in shape, if a tensor of them fits
 // in memory.
 func allocatable(dt DType, shape Shape) (int, error) {
@@ -99,7 +132,7 @@ func allocatable(dt DType, shape Shape) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if limit := storage.MaxAlloc(); int64(n) > limit/int64(stride) {
+	if limit := min(storage.MaxAlloc(), math.MaxInt-storage.Alignment); int64(n) > limit/int64(stride) {
 		return 0, fmt.Errorf("%s%s is too large: the limit on this machine is %d bytes", dt, shape.String(), limit)
 	}
 	return n, nil

@@ -1,7 +1,7 @@
 package storage
 
 import (
-	"bytes"
+	"strings"
 	"unsafe"
 )
 
@@ -26,15 +26,27 @@ func Alloc(n int) []byte {
 	return b[:n:n]
 }
 
+// AllocDirty is Alloc for a caller that overwrites every byte before anyone can
+// read one. It skips the zeroing, which costs about a third of a large copy.
+func AllocDirty(n int) []byte {
+	const largeObject = 32 << 10 // page-aligned, and worth not zeroing first
+	if n <= largeObject {
+		return Alloc(n)
+	}
+	// A Builder is the standard library's only source of unzeroed memory.
+	var source strings.Builder
+	source.Grow(n)
+	source.WriteByte(0)
+	first := unsafe.StringData(source.String())
+	if !Aligned(unsafe.Pointer(first), Alignment) {
+		return Alloc(n)
+	}
+	return unsafe.Slice(first, n)
+}
+
 // Clone returns an aligned copy of src in Go memory.
 func Clone(src []byte) []byte {
-	const largeObject = 32 << 10 // page-aligned, and worth not zeroing first
-	if len(src) > largeObject {
-		if b := bytes.Clone(src); Aligned(unsafe.Pointer(&b[0]), Alignment) {
-			return b[:len(b):len(b)]
-		}
-	}
-	b := Alloc(len(src))
+	b := AllocDirty(len(src))
 	copy(b, src)
 	return b
 }
