@@ -1,0 +1,2 @@
+// Package tensormap holds tensors by key, as tensorflow::TensorMap does.
+package tensormap
