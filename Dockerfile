@@ -1,0 +1,36 @@
+# The tensorbridge command on TensorFlow's own image. See docs/docker.md.
+#
+#   docker build -t tensorbridge .
+#   docker build -t tensorbridge --build-arg TENSORFLOW_IMAGE=tensorflow/tensorflow:2.21.0-gpu .
+#   docker build --target test .
+
+ARG GO_IMAGE=golang:1.26
+ARG TENSORFLOW_IMAGE=tensorflow/tensorflow:2.21.0
+
+FROM ${GO_IMAGE} AS go
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN GOMODCACHE=/modules go mod download
+
+# Go's image has a newer glibc than TensorFlow's, so Go moves here to link
+# against the one that the binary will run on.
+FROM ${TENSORFLOW_IMAGE} AS source
+RUN command -v gcc || (apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev)
+COPY --from=go /usr/local/go /usr/local/go
+COPY --from=go /modules /modules
+ENV PATH=/usr/local/go/bin:$PATH GOMODCACHE=/modules CGO_ENABLED=1
+WORKDIR /src
+COPY . .
+
+FROM source AS test
+RUN go test ./...
+
+FROM source AS build
+ARG VERSION=devel
+RUN go build -trimpath -ldflags "-X main.version=${VERSION}" -o /tensorbridge ./cmd/tensorbridge
+
+FROM ${TENSORFLOW_IMAGE}
+COPY --from=build /tensorbridge /usr/local/bin/tensorbridge
+USER 65532:65532
+ENTRYPOINT ["tensorbridge"]
+CMD ["--help"]
