@@ -5,10 +5,12 @@ import (
 	"math"
 	"math/bits"
 	"strconv"
+
+	"github.com/tensorbridge/tensorbridge/internal/wire"
 )
 
 // MaxRank is the most dimensions that TensorFlow allows.
-const MaxRank = 254
+const MaxRank = wire.MaxRank
 
 // Shape lists a tensor's dimensions, outermost first. An empty Shape is a
 // scalar. Where a Shape describes what a model accepts, -1 means any size.
