@@ -2,35 +2,55 @@ package tensormap
 
 import (
 	"encoding/binary"
-	"errors"
 	"strconv"
 	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
+	"github.com/tensorbridge/tensorbridge/internal/wire"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
-
-var errVariantKey = errors.New("a variant cannot be a key: in TensorFlow it never matches, even itself")
 
 // keyBuffer holds the packed form of most keys on the stack.
 type keyBuffer [64]byte
 
-// keyOf returns the table's form of a key tensor. Unless the key is named, the
-// string is valid only as long as buf is unchanged.
-func keyOf(t *tensor.Tensor, buf *keyBuffer) (key string, named bool, err error) {
+// keyOf returns the text of a scalar string key, or else the packed form of any
+// other key, which is never empty and may be in buf.
+func keyOf(t *tensor.Tensor, buf *keyBuffer) (name string, packed []byte, err error) {
 	a := (*storage.Array)(t)
 	if err := a.Acquire(); err != nil {
-		return "", false, err
+		return "", nil, err
 	}
 	defer a.Release()
 	switch {
 	case t.DType() == tensor.Variant:
-		return "", false, errVariantKey
+		return "", nil, wire.ErrVariantKey
 	case t.DType() == tensor.String && len(a.Layout().Shape) == 0:
-		return storage.Elements[string](a)[0], true, nil
+		return storage.Elements[string](a)[0], nil, nil
 	}
-	packed := appendKey(buf[:0], t)
-	return unsafe.String(&packed[0], len(packed)), false, nil
+	return "", appendKey(buf[:0], t), nil
+}
+
+// newEntry returns an entry with its own copy of the key.
+func newEntry(key, value *tensor.Tensor) (entry, error) {
+	var buf keyBuffer
+	name, packed, err := keyOf(key, &buf)
+	if packed != nil {
+		return entry{key: string(packed), value: value}, nil
+	}
+	return entry{key: name, named: true, value: value}, err
+}
+
+// findTensor returns the entry that has the key, or nil.
+func (t *table) findTensor(key *tensor.Tensor) *entry {
+	var buf keyBuffer
+	switch name, packed, err := keyOf(key, &buf); {
+	case err != nil:
+		return nil
+	case packed != nil:
+		return t.find(unsafe.String(&packed[0], len(packed)), false)
+	default:
+		return t.find(name, true)
+	}
 }
 
 // appendKey packs an acquired key, so that keys are equal in TensorFlow exactly
@@ -44,7 +64,10 @@ func appendKey(b []byte, t *tensor.Tensor) []byte {
 		b = binary.AppendUvarint(b, uint64(dim))
 	}
 	if t.DType() != tensor.String {
-		return append(b, a.Bytes(t.DType().Size())...)
+		start := len(b)
+		b = append(b, a.Bytes(t.DType().Size())...)
+		normalize(t.DType(), b[start:])
+		return b
 	}
 	for _, s := range storage.Elements[string](a) {
 		b = append(binary.AppendUvarint(b, uint64(len(s))), s...)
@@ -52,10 +75,39 @@ func appendKey(b []byte, t *tensor.Tensor) []byte {
 	return b
 }
 
+// normalize rewrites the bits that serialization loses, so that keys which differ
+// here do not collide on the way to TensorFlow.
+func normalize(dt tensor.DType, elements []byte) {
+	var rewrite func(byte) byte
+	switch dt {
+	case tensor.Bool:
+		rewrite = func(b byte) byte { return min(b, 1) }
+	case tensor.Int4:
+		rewrite = func(b byte) byte { return byte(int8(b<<4) >> 4) }
+	case tensor.Int2:
+		rewrite = func(b byte) byte { return byte(int8(b<<6) >> 6) }
+	case tensor.Uint4:
+		rewrite = func(b byte) byte { return b & 0x0f }
+	case tensor.Uint2:
+		rewrite = func(b byte) byte { return b & 0x03 }
+	default:
+		return
+	}
+	for i, b := range elements {
+		elements[i] = rewrite(b)
+	}
+}
+
 // cutUvarint splits a varint that appendKey wrote from the front of s.
 func cutUvarint(s string) (value uint64, rest string) {
 	value, n := binary.Uvarint(unsafe.Slice(unsafe.StringData(s), len(s)))
 	return value, s[n:]
+}
+
+// cutText splits a string that appendKey wrote from the front of s.
+func cutText(s string) (text, rest string) {
+	n, rest := cutUvarint(s)
+	return rest[:n], rest[n:]
 }
 
 // unpackKey splits what appendKey wrote. The dimensions are appended to shape.
@@ -80,8 +132,9 @@ func (e *entry) keyTensor() *tensor.Tensor {
 	if dt == tensor.String {
 		var texts []string
 		for elements != "" {
-			n, rest := cutUvarint(elements)
-			texts, elements = append(texts, rest[:n]), rest[n:]
+			var text string
+			text, elements = cutText(elements)
+			texts = append(texts, text)
 		}
 		l.Data, l.Len = unsafe.Pointer(unsafe.SliceData(texts)), len(texts)
 	} else {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 	"sync/atomic"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
@@ -51,12 +50,11 @@ func (m *Map) Len() int {
 // in the order. The map copies the key and borrows the value, which it never
 // closes. A variant cannot be a key.
 func (m *Map) Insert(key, value *tensor.Tensor) error {
-	var buf keyBuffer
-	packed, named, err := keyOf(key, &buf)
+	e, err := newEntry(key, value)
 	if err != nil {
 		return fmt.Errorf("tensormap: insert: key: %w", err)
 	}
-	return m.put("insert", entry{key: strings.Clone(packed), named: named, value: value})
+	return m.put("insert", e)
 }
 
 // Set is [Map.Insert] with a scalar string as the key.
@@ -68,38 +66,47 @@ func (m *Map) put(verb string, e entry) error {
 	if err := m.usable(); err != nil {
 		return fmt.Errorf("tensormap: %s %s: %w", verb, e.label(), err)
 	}
-	value := (*storage.Array)(e.value)
-	if err := value.AcquireAny(); err != nil {
-		return fmt.Errorf("tensormap: %s %s: value: %w", verb, e.label(), err)
+	if err := e.checkValue(); err != nil {
+		return fmt.Errorf("tensormap: %s %s: %w", verb, e.label(), err)
 	}
-	value.Release()
 	if taken := m.add(e); taken != nil {
 		taken.value = e.value
 	}
 	return nil
 }
 
+// checkValue returns an error for a nil or closed value.
+func (e *entry) checkValue() error {
+	value := (*storage.Array)(e.value)
+	if err := value.AcquireAny(); err != nil {
+		return fmt.Errorf("value: %w", err)
+	}
+	value.Release()
+	return nil
+}
+
 // Lookup returns the value of a key. A map that owns the value only lends it,
 // until [Map.Close].
 func (m *Map) Lookup(key *tensor.Tensor) (*tensor.Tensor, bool) {
-	var buf keyBuffer
-	packed, named, err := keyOf(key, &buf)
-	if err != nil {
+	if m.usable() != nil {
 		return nil, false
 	}
-	return m.get(packed, named)
+	return valueOf(m.findTensor(key))
 }
 
 // Get is [Map.Lookup] with a scalar string as the key.
-func (m *Map) Get(name string) (*tensor.Tensor, bool) { return m.get(name, true) }
-
-func (m *Map) get(key string, named bool) (*tensor.Tensor, bool) {
-	if m.usable() == nil {
-		if e := m.find(key, named); e != nil {
-			return e.value, true
-		}
+func (m *Map) Get(name string) (*tensor.Tensor, bool) {
+	if m.usable() != nil {
+		return nil, false
 	}
-	return nil, false
+	return valueOf(m.find(name, true))
+}
+
+func valueOf(e *entry) (*tensor.Tensor, bool) {
+	if e == nil {
+		return nil, false
+	}
+	return e.value, true
 }
 
 // Has reports whether the map has a key.
@@ -110,14 +117,12 @@ func (m *Map) Has(key *tensor.Tensor) bool {
 
 // Erase removes a key, and reports whether the map had it.
 func (m *Map) Erase(key *tensor.Tensor) bool {
-	var buf keyBuffer
-	packed, named, err := keyOf(key, &buf)
-	return err == nil && m.usable() == nil && m.erase(packed, named)
+	return m.usable() == nil && m.erase(m.findTensor(key))
 }
 
 // Delete is [Map.Erase] with a scalar string as the key.
 func (m *Map) Delete(name string) bool {
-	return m.usable() == nil && m.erase(name, true)
+	return m.usable() == nil && m.erase(m.find(name, true))
 }
 
 // All iterates over the keys and values in order. Each key is a new tensor. The
@@ -149,11 +154,8 @@ func (m *Map) Close() error {
 	if m == nil || !m.closed.CompareAndSwap(false, true) {
 		return nil
 	}
-	var failed error
-	for i := range m.owned {
-		if err := m.owned[i].Close(); err != nil {
-			failed = fmt.Errorf("tensormap: close: %w", err)
-		}
+	if err := storage.CloseAll(m.owned); err != nil {
+		return fmt.Errorf("tensormap: close: %w", err)
 	}
-	return failed
+	return nil
 }

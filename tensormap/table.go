@@ -92,9 +92,9 @@ func (t *table) add(e entry) (taken *entry) {
 	return nil
 }
 
-// erase removes the key in constant amortized time, and reports whether it was there.
-func (t *table) erase(key string, named bool) bool {
-	e := t.find(key, named)
+// erase removes what find returned, in constant amortized time, and reports
+// whether that was an entry.
+func (t *table) erase(e *entry) bool {
 	if e == nil {
 		return false
 	}

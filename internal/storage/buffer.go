@@ -29,6 +29,7 @@ type Buffer struct {
 	size    int
 	release func()
 	cleanup runtime.Cleanup
+	members []Array // see NewGroupBuffer
 }
 
 // NewBuffer returns a Buffer with one hold, which the caller drops when it has
@@ -82,6 +83,9 @@ func (b *Buffer) retain() bool {
 func (b *Buffer) drop() error {
 	if b.holds.Add(-1) != 0 {
 		return nil
+	}
+	if b.members != nil {
+		return CloseAll(b.members)
 	}
 	if !b.scoped {
 		b.cleanup.Stop()
