@@ -3,7 +3,6 @@ package tensor
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
@@ -132,8 +131,8 @@ func allocatable(dt DType, shape Shape) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if limit := min(storage.MaxAlloc(), math.MaxInt-storage.Alignment); int64(n) > limit/int64(stride) {
-		return 0, fmt.Errorf("%s%s is too large: the limit on this machine is %d bytes", dt, shape.String(), limit)
+	if err := storage.CheckAlloc(n, stride); err != nil {
+		return 0, fmt.Errorf("%s%s is %w", dt, shape.String(), err)
 	}
 	return n, nil
 }

@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"fmt"
+	"math"
 	"strings"
 	"unsafe"
 )
@@ -10,6 +12,14 @@ const Alignment = 64
 
 // defaultMaxAlloc stands in where the size of memory is unknown.
 const defaultMaxAlloc = 64 << 30
+
+// CheckAlloc returns an error if n elements of width bytes cannot fit in memory.
+func CheckAlloc(n, width int) error {
+	if limit := min(MaxAlloc(), math.MaxInt-Alignment); int64(n) > limit/int64(width) {
+		return fmt.Errorf("too large: the limit on this machine is %d bytes", limit)
+	}
+	return nil
+}
 
 // Alloc returns n zeroed bytes of Go memory that start at a multiple of Alignment.
 func Alloc(n int) []byte {
@@ -60,4 +70,10 @@ func Aligned(p unsafe.Pointer, boundary uintptr) bool {
 func Overlap(p unsafe.Pointer, pSize int, q unsafe.Pointer, qSize int) bool {
 	return pSize > 0 && qSize > 0 &&
 		uintptr(p) < uintptr(q)+uintptr(qSize) && uintptr(q) < uintptr(p)+uintptr(pSize)
+}
+
+// As reinterprets bytes, which must be aligned for T, as a type without pointers.
+func As[T any](b []byte) []T {
+	var element T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(element)))
 }
