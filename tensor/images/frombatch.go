@@ -1,0 +1,90 @@
+package images
+
+import (
+	"fmt"
+	"image"
+
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// FromBatch copies each row of batch into an image: an [*image.Gray] for one
+// channel, an [*image.RGBA] for three and an [*image.NRGBA] for four. Floats have
+// o's Mean and Std undone, and are then rounded and clamped to 0 to 255, with
+// NaN as 0. Nothing is resized.
+func FromBatch(batch *tensor.Tensor, o Options) ([]image.Image, error) {
+	imgs, err := fromBatch(batch, &o)
+	if err != nil {
+		return nil, fmt.Errorf("images: from batch: %w", err)
+	}
+	return imgs, nil
+}
+
+func fromBatch(batch *tensor.Tensor, o *Options) (imgs []image.Image, err error) {
+	f, err := formatOfBatch(batch, o)
+	if err != nil {
+		return nil, err
+	}
+	n := f.width * f.channels
+	if f.dtype == tensor.Uint8 {
+		err = tensor.View(batch, func(samples []uint8) error {
+			imgs = f.images(func(line int) []uint8 { return samples[line*n:][:n] })
+			return nil
+		})
+		return imgs, err
+	}
+	err = tensor.View(batch, func(samples []float32) error {
+		rounded := make([]uint8, n)
+		imgs = f.images(func(line int) []uint8 {
+			f.denormalize(rounded, samples[line*n:][:n])
+			return rounded
+		})
+		return nil
+	})
+	return imgs, err
+}
+
+// images builds the batch's images from its lines, numbered through all of them.
+func (f *format) images(line func(int) []uint8) []image.Image {
+	imgs := make([]image.Image, f.rows)
+	bounds := image.Rect(0, 0, f.width, f.height)
+	for i := range imgs {
+		stride := 4 * f.width
+		if f.channels == 1 {
+			stride = f.width
+		}
+		pix := make([]uint8, stride*f.height)
+		for y := range f.height {
+			if samples := line(i*f.height + y); f.channels == 3 {
+				addAlpha(pix[y*stride:], samples)
+			} else {
+				copy(pix[y*stride:], samples)
+			}
+		}
+		switch f.channels {
+		case 1:
+			imgs[i] = &image.Gray{Pix: pix, Stride: stride, Rect: bounds}
+		case 3:
+			imgs[i] = &image.RGBA{Pix: pix, Stride: stride, Rect: bounds}
+		default:
+			imgs[i] = &image.NRGBA{Pix: pix, Stride: stride, Rect: bounds}
+		}
+	}
+	return imgs
+}
+
+func (f *format) denormalize(dst []uint8, line []float32) {
+	step := f.channels
+	for c := range step {
+		mean, std := f.mean[c], f.std[c]
+		for i := c; i < len(line); i += step {
+			switch v := line[i]*std + mean; {
+			case v >= 255:
+				dst[i] = 255
+			case v > 0:
+				dst[i] = uint8(v + 0.5)
+			default:
+				dst[i] = 0
+			}
+		}
+	}
+}
