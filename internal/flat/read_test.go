@@ -1,0 +1,75 @@
+package flat_test
+
+import (
+	"encoding/binary"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tensorbridge/tensorbridge/internal/flat"
+	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tensormap"
+)
+
+var codec = flat.AlignedMaps.(flat.Codec[*tensormap.Map])
+
+// alignedBlock is {"s": ["ab", "c"], "n": int8 7}, built from the layout.
+func alignedBlock() []byte {
+	var b []byte
+	put := func(text string, words ...uint64) {
+		b = append(b, text...)
+		for _, w := range words {
+			b = binary.LittleEndian.AppendUint64(b, w)
+		}
+	}
+	pad := func() { b = append(b, make([]byte, -len(b)&63)...) }
+	put("", 2, 1)
+	put("s\x07", 1, 2, 19)
+	pad()
+	put("", 2, 1)
+	put("abc", 1)
+	put("n\x06", 0, 1)
+	pad()
+	return append(b, 7)
+}
+
+func TestAlignedFormMatchesItsLayoutBothWays(t *testing.T) {
+	m, err := codec.Parse(alignedBlock(), nil)
+	require.NoError(t, err)
+	value, _ := m.Get("s")
+	texts, err := tensor.Values[string](value)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"ab", "c"}, texts)
+
+	size, err := codec.Size(m)
+	require.NoError(t, err)
+	assert.Equal(t, 129, size)
+	written, err := codec.Append(nil, m)
+	require.NoError(t, err)
+	assert.Equal(t, alignedBlock(), written)
+}
+
+func TestStringLengthsMustAddUpToThePayload(t *testing.T) {
+	for _, length := range []uint64{1, 3, 1 << 63} {
+		block := alignedBlock()
+		binary.LittleEndian.PutUint64(block[64:], length)
+		_, err := codec.Parse(block, nil)
+		assert.ErrorContains(t, err, `key "s" at offset 64: the strings' lengths disagree`)
+	}
+}
+
+func FuzzAlignedForm(f *testing.F) {
+	f.Add(alignedBlock())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		m, err := codec.Parse(data, nil)
+		if err != nil {
+			return
+		}
+		size, err := codec.Size(m)
+		require.NoError(t, err)
+		written, err := codec.Append(nil, m)
+		require.NoError(t, err)
+		require.Len(t, written, size)
+	})
+}
