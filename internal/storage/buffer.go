@@ -100,7 +100,13 @@ type forgotten struct {
 	release func()
 }
 
+var forgottenBuffers atomic.Int64
+
+// Forgotten returns how many Buffers have been released by their cleanup.
+func Forgotten() int64 { return forgottenBuffers.Load() }
+
 func releaseForgotten(f forgotten) {
+	forgottenBuffers.Add(1)
 	foreign.remove(f.size)
 	logPanic(runRelease(f.release))
 }

@@ -1,0 +1,166 @@
+package shmqueue
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// A name's file is formatted, joined, left and removed only under its guard, and
+// whoever gets the guard first checks that the file still has the name. A file
+// is never formatted twice, because a closed Queue's messages may still map it.
+const (
+	directory = "/dev/shm"
+	prefix    = directory + "/tensorbridge-queue-"
+)
+
+var (
+	errInUse   = fmt.Errorf("another handle has it open: %w", fs.ErrExist)
+	errNoQueue = fmt.Errorf("no process has it open: %w", fs.ErrNotExist)
+)
+
+func create(name string, c Config) (*peer, error) {
+	sweep()
+	for {
+		f, size, err := openGuarded(prefix+name, unix.O_CREAT)
+		if err != nil {
+			return nil, err
+		}
+		if f.lockedByOthers(openByte) {
+			f.close()
+			return nil, errInUse
+		}
+		var p *peer
+		if size == 0 {
+			if err = f.format(c); err == nil {
+				if p, err = f.enter(c, true); err == nil {
+					return p, nil
+				}
+			}
+		}
+		err = errors.Join(err, f.remove()) // It is stale, or we failed to make it.
+		f.close()
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func open(name string) (*peer, error) {
+	f, size, err := openGuarded(prefix+name, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errNoQueue
+	}
+	if err != nil {
+		return nil, err
+	}
+	p, err := f.enterExisting(size)
+	if err != nil {
+		f.close()
+	}
+	return p, err
+}
+
+func (f *file) enterExisting(size int64) (*peer, error) {
+	// An empty file's creator is about to take the guard, or died.
+	if size == 0 && !f.lockedByOthers(openByte) || f.removeIfStale() {
+		return nil, errNoQueue
+	}
+	label, err := f.label()
+	if err != nil {
+		return nil, err
+	}
+	c, err := parseLabel(label, size)
+	if err != nil {
+		return nil, err
+	}
+	return f.enter(c, false)
+}
+
+// openGuarded returns the file that has the path, with its guard held, and its size.
+func openGuarded(path string, flags int) (*file, int64, error) {
+	for {
+		f, err := openFile(path, flags)
+		if err != nil {
+			return nil, 0, err
+		}
+		if _, err = f.lockByte(unix.F_OFD_SETLKW, unix.F_WRLCK, guardByte); err != nil {
+			f.close()
+			return nil, 0, err
+		}
+		if size, ok := f.named(); ok {
+			return f, size, nil
+		}
+		f.close()
+	}
+}
+
+// named reports whether the path still leads to this file, and the file's size.
+func (f *file) named() (size int64, ok bool) {
+	var atPath unix.Stat_t
+	own, err := f.stat()
+	return own.Size, err == nil && unix.Lstat(f.path, &atPath) == nil && atPath.Ino == own.Ino && atPath.Dev == own.Dev
+}
+
+// enter joins the queue and, if that works, gives up the guard.
+func (f *file) enter(c Config, fresh bool) (*peer, error) {
+	p, err := join(f, c, fresh)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := f.lockByte(unix.F_OFD_SETLK, unix.F_RDLCK, openByte); err != nil {
+		return nil, err
+	}
+	f.unlockByte(guardByte)
+	return p, nil
+}
+
+// leave stops counting as open, and removes the name if nobody else does.
+func (f *file) leave() error {
+	if _, err := f.lockByte(unix.F_OFD_SETLKW, unix.F_WRLCK, guardByte); err != nil {
+		return err
+	}
+	defer f.unlockByte(guardByte)
+	f.unlockByte(openByte)
+	if f.lockedByOthers(openByte) {
+		return nil
+	}
+	return f.remove()
+}
+
+// remove unlinks the file, but no successor to its name. It needs the guard.
+func (f *file) remove() error {
+	if _, ok := f.named(); !ok {
+		return nil
+	}
+	return os.Remove(f.path)
+}
+
+// removeIfStale reports whether the file is a queue that nobody has open. It
+// needs the guard.
+func (f *file) removeIfStale() bool {
+	if label, err := f.label(); err != nil || !hasMagic(label) || f.lockedByOthers(openByte) {
+		return false
+	}
+	_ = f.remove() // Create reports it, if the name is ever wanted.
+	return true
+}
+
+// sweep frees the memory of this user's stale queues, whose names may never be used again.
+func sweep() {
+	paths, _ := filepath.Glob(prefix + "*")
+	for _, path := range paths {
+		f, err := openFile(path, 0)
+		if err != nil {
+			continue
+		}
+		if guarded, _ := f.tryLockByte(unix.F_WRLCK, guardByte); guarded {
+			f.removeIfStale()
+		}
+		f.close()
+	}
+}

@@ -1,0 +1,152 @@
+package shmqueue
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/tensorbridge/tensorbridge/internal/storage"
+	"github.com/tensorbridge/tensorbridge/tensormap"
+)
+
+// Receive waits for the oldest message and returns it. Its fixed-width tensors
+// lie in the queue's memory, aligned for TensorFlow, and its strings are Go
+// strings. Close the map to give the space back; messages may be closed in any
+// order, and stay valid after [Queue.Close].
+//
+// Once the stream has ended and is drained, the error is [io.EOF] itself.
+func (q *Queue) Receive(ctx context.Context) (*tensormap.Map, error) {
+	defer runtime.KeepAlive(q)
+	m, err := q.attachment().receive(ctx)
+	if err == io.EOF { //nolint:errorlint // A truncated message must not pass for the end.
+		return nil, err
+	}
+	return m, q.failed("receive from", err)
+}
+
+func (p *peer) receive(ctx context.Context) (*tensormap.Map, error) {
+	if err := p.begin(ctx); err != nil {
+		return nil, err
+	}
+	l, err := p.next(ctx)
+	if err != nil {
+		p.drop()
+		return nil, err
+	}
+	forgotten.held.Add(1)
+	owner := storage.NewBuffer(int(l.size), func() {
+		forgotten.held.Add(-1)
+		p.giveBack(l)
+	})
+	defer owner.Drop()
+	m, err := codec.Parse(p.bytes(l), owner)
+	if err != nil {
+		return nil, fmt.Errorf("%w: dropped a message: %w", ErrDamaged, err)
+	}
+	return m, nil
+}
+
+// next waits for a message. The lease takes over the caller's use of p.
+func (p *peer) next(ctx context.Context) (lease, error) {
+	if err := p.lock(ctx, p.closed); err != nil {
+		return lease{}, err
+	}
+	l, done, err := p.poll()
+	p.unlock()
+	if done {
+		return l, err
+	}
+
+	if err := p.receiveGate.enter(ctx, p.closed); err != nil {
+		return lease{}, err
+	}
+	defer p.receiveGate.leave()
+	p.spin.await(&p.queued)
+	for {
+		if err := p.lock(ctx, p.closed); err != nil {
+			return lease{}, err
+		}
+		if l, done, err := p.poll(); done {
+			p.unlock()
+			return l, err
+		}
+		if p.turn != 0 {
+			p.senders.signal() // The queue has drained, so the turn no longer binds them.
+		}
+		ticket, jammed := p.receivers.arm(), p.senders.armed()
+		p.unlock()
+		if err := p.awaitMessage(ctx, ticket, jammed); err != nil {
+			return lease{}, err
+		}
+	}
+}
+
+// poll is done unless the queue is empty and more may come. It needs the lock.
+func (p *peer) poll() (l lease, done bool, err error) {
+	if l, ok := p.take(p.id); ok {
+		return l, true, nil
+	}
+	switch p.status {
+	case statusOpen:
+		return lease{}, false, nil
+	case statusEnded:
+		return lease{}, true, io.EOF
+	}
+	return lease{}, true, ErrDamaged
+}
+
+// awaitMessage sleeps once. jammed says that senders are blocked although the
+// queue is empty.
+func (p *peer) awaitMessage(ctx context.Context, ticket uint32, jammed bool) error {
+	// An interrupt from now on voids the ticket, and an earlier one is seen here.
+	if err := interrupted(ctx, p.closed); err != nil {
+		return err
+	}
+	if ctx.Done() != nil {
+		defer context.AfterFunc(ctx, func() {
+			if p.retain() {
+				defer p.drop()
+				p.receivers.interrupt()
+			}
+		})()
+	}
+	timeout := forever
+	if jammed && forgotten.held.Load() > 0 {
+		timeout = forgotten.patience()
+	}
+	if p.receivers.sleep(ticket, timeout) {
+		forgotten.collectAfter(timeout)
+	}
+	return interrupted(ctx, p.closed)
+}
+
+// spinLimit is about what a sleep and its wake-up cost.
+const spinLimit = 20 * time.Microsecond
+
+// spinner watches an empty queue for a moment before the sleep, so that a busy
+// stream makes no system calls. It tries less and less often while that fails.
+type spinner struct{ misses, skip uint }
+
+func (s *spinner) await(queued *uint32) {
+	const (
+		readsPerClock = 64
+		mostMisses    = 6
+	)
+	if s.skip > 0 {
+		s.skip--
+		return
+	}
+	for start := time.Now(); time.Since(start) < spinLimit; {
+		for range readsPerClock {
+			if atomic.LoadUint32(queued) != 0 {
+				s.misses = 0
+				return
+			}
+		}
+	}
+	s.skip = 1<<s.misses - 1
+	s.misses = min(s.misses+1, mostMisses)
+}
