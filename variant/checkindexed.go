@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -82,12 +83,11 @@ func checkSparseMatrix(data *tensor.VariantData) error {
 	if len(shape) == 2 {
 		shape = []int64{1, shape[0], shape[1]}
 	}
-	if _, err := tensor.Shape(shape).NumElements(); err != nil || len(shape) != 3 {
-		return errors.New("its dense shape is not that of a matrix or a batch of them")
+	if _, err := tensor.Shape(shape).NumElements(); err != nil || len(shape) != 3 || slices.Max(shape) > math.MaxInt32 {
+		return errors.New("its dense shape is not that of a matrix, or a batch of them, that int32 can index")
 	}
 	stride := int(shape[1]) + 1
-	if int64(len(batches)-1) != shape[0] || int64(len(rows)) != shape[0]*int64(stride) || stride <= 0 ||
-		len(columns) != values.NumElements() {
+	if int64(len(batches)-1) != shape[0] || int64(len(rows)) != shape[0]*int64(stride) || len(columns) != values.NumElements() {
 		return errors.New("the lengths of its parts disagree")
 	}
 	if err := checkOffsets(batches, int64(len(columns))); err != nil {
