@@ -5,10 +5,13 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tensorbridge/tensorbridge/internal/storage"
 	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/variant"
 )
 
 func namesOf(m *Map) []string {
@@ -42,6 +45,75 @@ func TestMapAgreesWithAGoMapAndAListUnderRandomChanges(t *testing.T) {
 			require.Same(t, want[name], got)
 			require.Equal(t, len(want), m.Len())
 			require.True(t, slices.Equal(order, namesOf(m)))
+		}
+	}
+}
+
+// owningMap returns a map that owns the foreign tensor at "owned".
+func owningMap(t *testing.T) (m *Map, releases *int) {
+	data, releases := []byte{7}, new(int)
+	buffer := storage.NewBuffer(len(data), func() { clear(data); *releases++ })
+	defer buffer.Drop()
+	m = &Map{owned: make([]storage.Array, 1)}
+	m.owned[0].Init(storage.Layout{DType: int32(tensor.Uint8), Data: unsafe.Pointer(&data[0]), Len: 1, Capacity: 1, Buffer: buffer})
+	require.NoError(t, m.Set("owned", (*tensor.Tensor)(&m.owned[0])))
+	return m, releases
+}
+
+func TestCloseReleasesWhatTheMapOwnsAndNothingElse(t *testing.T) {
+	m, releases := owningMap(t)
+	lent, _ := m.Get("owned")
+	borrowed := tensor.Scalar(true)
+	require.NoError(t, m.Set("owned", borrowed))
+	require.Zero(t, *releases)
+
+	require.NoError(t, m.Close())
+	require.NoError(t, m.Close())
+	require.Equal(t, 1, *releases)
+	_, err := tensor.Values[uint8](lent)
+	require.ErrorIs(t, err, tensor.ErrClosed)
+	_, err = tensor.Values[bool](borrowed)
+	require.NoError(t, err)
+}
+
+func TestCloneOutlivesAnOwningMap(t *testing.T) {
+	m, releases := owningMap(t)
+	clone, err := m.Clone()
+	require.NoError(t, err)
+	require.NoError(t, m.Close())
+	require.Equal(t, 1, *releases)
+	value, _ := clone.Get("owned")
+	require.True(t, tensor.Equal(tensor.Scalar(uint8(7)), value))
+}
+
+func TestDecodingIntoAnOwningMapReleasesItsOldContents(t *testing.T) {
+	m, releases := owningMap(t)
+	encoded, err := variant.Encode(m)
+	require.NoError(t, err)
+	require.NoError(t, variant.Decode(encoded, m))
+	require.NoError(t, encoded.Close())
+	require.Equal(t, 1, *releases)
+	value, _ := m.Get("owned")
+	require.True(t, tensor.Equal(tensor.Scalar(uint8(7)), value))
+}
+
+func TestAClosedOrNilMapIsEmptyAndRefusesWork(t *testing.T) {
+	closed, _ := owningMap(t)
+	empty, err := New().MarshalBinary()
+	require.NoError(t, err)
+	for m, want := range map[*Map]error{closed: tensor.ErrClosed, nil: errNilMap} {
+		require.NoError(t, m.Close())
+		m.Sort()
+		_, found := m.Get("owned")
+		require.False(t, found || m.Delete("owned") || m.Has(tensor.Scalar("owned")))
+		require.Empty(t, namesOf(m))
+		require.Contains(t, m.String(), want.Error())
+		_, cloneErr := m.Clone()
+		_, stackErr := m.StackKeys()
+		_, toMapErr := m.ToMap()
+		_, marshalErr := m.MarshalBinary()
+		for _, err := range []error{cloneErr, stackErr, toMapErr, marshalErr, m.UnmarshalBinary(empty), m.Set("a", tensor.Scalar(true))} {
+			require.ErrorIs(t, err, want)
 		}
 	}
 }
