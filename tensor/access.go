@@ -85,7 +85,4 @@ func alignedFor[T Element](t *Tensor) bool {
 }
 
 // asElements reinterprets aligned bytes as a fixed-width type.
-func asElements[T Element](b []byte) []T {
-	var element T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(element)))
-}
+func asElements[T Element](b []byte) []T { return storage.As[T](b) }

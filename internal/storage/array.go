@@ -41,7 +41,7 @@ func New(l Layout, shape []int64) *Array {
 	var a *Array
 	switch rank := len(shape); {
 	case rank == 0:
-		a = new(Array)
+		a, l.Shape = new(Array), nil
 	case rank == 1:
 		block := new(struct {
 			Array

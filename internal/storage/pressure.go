@@ -18,7 +18,7 @@ const (
 // dozen bytes to Go, however much it holds, so Go alone would collect too late.
 type pressure struct {
 	buffers, bytes atomic.Int64
-	survived       atomic.Int64 // bytes still held after the last collection
+	survived       atomic.Int64 // the fewest bytes held since the last collection
 	collecting     atomic.Bool
 }
 
@@ -39,7 +39,10 @@ func (p *pressure) add(size int) {
 
 func (p *pressure) remove(size int) {
 	p.buffers.Add(-1)
-	p.bytes.Add(-int64(size))
+	// Without this, one large peak would put off collections for good.
+	if held := p.bytes.Add(-int64(size)); held < p.survived.Load() {
+		p.survived.Store(held)
+	}
 }
 
 func (p *pressure) collect(before int64) {
