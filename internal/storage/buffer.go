@@ -60,6 +60,9 @@ func (b *Buffer) Revoke() {
 	}
 }
 
+// Hold adds a hold, for a caller that has one already.
+func (b *Buffer) Hold() { b.holds.Add(1) }
+
 // Drop gives up one hold. A panic in the release is logged, because whoever
 // happens to drop last is rarely the code that could handle it.
 func (b *Buffer) Drop() {

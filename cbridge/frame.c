@@ -1,0 +1,117 @@
+#include "_cgo_export.h"
+#include "shim.h"
+
+enum { ALIGNMENT = 64 };
+
+// TensorFlow's own threads, and Python's eager ops, flush denormals to zero. A
+// graph run on the caller's thread must too, or its answers would depend on
+// where it ran.
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+static const uint64_t FLUSH_DENORMALS = 0x8040;
+static uint64_t float_mode(void) { return _mm_getcsr(); }
+static void set_float_mode(uint64_t mode) { _mm_setcsr((unsigned)mode); }
+#elif defined(__aarch64__)
+static const uint64_t FLUSH_DENORMALS = 1 << 24;
+static uint64_t float_mode(void) {
+  uint64_t mode;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+#error "tensorbridge supports x86-64 and arm64"
+#endif
+
+static int64_t given_blocks, given_bytes;
+
+void *tb_alloc(size_t size) {
+  void *data;
+  if (posix_memalign(&data, ALIGNMENT, size ? size : 1) != 0) return NULL;
+  __atomic_add_fetch(&given_blocks, 1, __ATOMIC_RELAXED);
+  __atomic_add_fetch(&given_bytes, size, __ATOMIC_RELAXED);
+  return data;
+}
+
+static void free_given(void *data, size_t size, void *unused) {
+  (void)unused;
+  free(data);
+  __atomic_sub_fetch(&given_blocks, 1, __ATOMIC_RELAXED);
+  __atomic_sub_fetch(&given_bytes, size, __ATOMIC_RELAXED);
+}
+
+void tb_given(int64_t *blocks, int64_t *bytes) {
+  *blocks = __atomic_load_n(&given_blocks, __ATOMIC_RELAXED);
+  *bytes = __atomic_load_n(&given_bytes, __ATOMIC_RELAXED);
+}
+
+TF_Tensor *tb_give(int32_t dtype, const int64_t *dims, int rank, void *data, size_t size) {
+  return tb_TF_NewTensor(dtype, dims, rank, data, size, free_given, NULL);
+}
+
+static void end_loan(void *data, size_t size, void *arg) {
+  (void)data, (void)size;
+  tb_frame *frame = arg;
+  if (__atomic_sub_fetch(&frame->loans, 1, __ATOMIC_ACQ_REL) == 0) tensorbridgeLoanEnded(frame->handle);
+}
+
+void tb_describe(const TF_Tensor *tensor, tb_result *result) {
+  result->dtype = tb_TF_TensorType(tensor);
+  result->rank = tb_TF_NumDims(tensor);
+  result->size = tb_TF_TensorByteSize(tensor);
+  result->data = result->size ? tb_TF_TensorData(tensor) : NULL;
+  for (int d = 0; d < result->rank && d < TB_INLINE_RANK; d++) result->dims[d] = tb_TF_Dim(tensor, d);
+}
+
+// TF_NewTensor fails only for a buffer that is too short, which a Frame never makes.
+static void make_feeds(tb_frame *frame) {
+  tb_feed *feeds = (tb_feed *)frame->feeds;
+  TF_Tensor **tensors = (TF_Tensor **)frame->feed_tensors;
+  for (int i = 0; i < frame->feed_count; i++) {
+    tb_feed *f = &feeds[i];
+    const int64_t *dims = (const int64_t *)f->dims;
+    if (f->mode == TB_LENT) {
+      frame->loans++; // no other thread has seen the frame yet
+      tensors[i] = tb_TF_NewTensor(f->dtype, dims, f->rank, (void *)f->data, f->size, end_loan, frame);
+    } else if (f->mode == TB_GIVEN) {
+      tensors[i] = tb_give(f->dtype, dims, f->rank, (void *)f->data, f->size);
+    }
+  }
+}
+
+TF_Status *tb_run(tb_frame *frame, TF_Session *session, const char *options, size_t options_size,
+                  const char *inputs, const char *outputs, const char *targets, int target_count) {
+  make_feeds(frame);
+  TF_Tensor **fetched = (TF_Tensor **)frame->result_tensors;
+  TF_Buffer run_options = {options, options_size, NULL};
+  TF_Status *status = tb_TF_NewStatus();
+
+  uint64_t mode = float_mode();
+  set_float_mode(mode | FLUSH_DENORMALS);
+  tb_TF_SessionRun(session, options_size ? &run_options : NULL, (const TF_Output *)inputs,
+                   (TF_Tensor **)frame->feed_tensors, frame->feed_count, (const TF_Output *)outputs, fetched,
+                   frame->result_count, (const TF_Operation *const *)targets, target_count, NULL, status);
+  set_float_mode(mode);
+
+  if (tb_TF_GetCode(status) != 0) return status;
+  tb_TF_DeleteStatus(status);
+  for (int i = 0; i < frame->result_count; i++) tb_describe(fetched[i], (tb_result *)frame->results + i);
+  return NULL;
+}
+
+void tb_finish(tb_frame *frame) {
+  TF_Tensor **fetched = (TF_Tensor **)frame->result_tensors;
+  for (int i = 0; i < frame->result_count; i++) {
+    if (fetched[i]) tb_TF_DeleteTensor(fetched[i]);
+  }
+  tb_feed *feeds = (tb_feed *)frame->feeds;
+  TF_Tensor **fed = (TF_Tensor **)frame->feed_tensors;
+  for (int i = 0; i < frame->feed_count; i++) {
+    if (feeds[i].mode == TB_BORROWED) continue;
+    if (fed[i]) {
+      tb_TF_DeleteTensor(fed[i]);
+    } else if (feeds[i].mode == TB_GIVEN) {
+      free_given((void *)feeds[i].data, feeds[i].size, NULL);
+    }
+  }
+}

@@ -1,0 +1,141 @@
+package cbridge
+
+// #include "shim.h"
+import "C"
+
+import (
+	"cmp"
+	"strings"
+	"unsafe"
+)
+
+// Graph is a TF_Graph. It is safe for concurrent use.
+type Graph struct{ c *C.TF_Graph }
+
+// Operation is a node of a Graph, valid as long as the Graph.
+type Operation struct{ c *C.TF_Operation }
+
+// Output is one output of an Operation. Its layout is TF_Output's.
+type Output struct {
+	Operation Operation
+	Index     int32
+}
+
+func (o Output) native() C.TF_Output { return C.TF_Output{oper: o.Operation.c, index: C.int(o.Index)} }
+
+func nativeOutputs(outputs []Output) *C.TF_Output {
+	return (*C.TF_Output)(unsafe.Pointer(unsafe.SliceData(outputs)))
+}
+
+// NewGraph returns an empty Graph.
+func NewGraph() *Graph {
+	live.objects.Add(1)
+	return &Graph{C.tb_TF_NewGraph()}
+}
+
+// Delete frees the Graph, as soon as its sessions are deleted too.
+func (g *Graph) Delete() {
+	C.tb_TF_DeleteGraph(g.c)
+	live.objects.Add(-1)
+}
+
+// Import adds the nodes and functions of a serialized GraphDef, with the nodes'
+// names under prefix if it is not empty.
+func (g *Graph) Import(graphDef []byte, prefix string) error {
+	var texts cStrings
+	defer texts.free()
+	options := C.tb_TF_NewImportGraphDefOptions()
+	defer C.tb_TF_DeleteImportGraphDefOptions(options)
+	C.tb_TF_ImportGraphDefOptionsSetPrefix(options, texts.add(prefix))
+	return withBuffer(graphDef, func(buffer *C.TF_Buffer, status *C.TF_Status) {
+		C.tb_TF_GraphImportGraphDef(g.c, buffer, options, status)
+	})
+}
+
+// Export returns the Graph as a serialized GraphDef.
+func (g *Graph) Export() ([]byte, error) {
+	return readBuffer(func(buffer *C.TF_Buffer, status *C.TF_Status) {
+		C.tb_TF_GraphToGraphDef(g.c, buffer, status)
+	})
+}
+
+// OpDef returns the serialized OpDef of a registered op or of a function in the Graph.
+func (g *Graph) OpDef(opType string) ([]byte, error) {
+	var texts cStrings
+	defer texts.free()
+	return readBuffer(func(buffer *C.TF_Buffer, status *C.TF_Status) {
+		C.tb_TF_GraphGetOpDef(g.c, texts.add(opType), buffer, status)
+	})
+}
+
+// Operation finds a node by name.
+func (g *Graph) Operation(name string) (Operation, bool) {
+	if strings.ContainsRune(name, 0) {
+		return Operation{}, false
+	}
+	var texts cStrings
+	defer texts.free()
+	op := C.tb_TF_GraphOperationByName(g.c, texts.add(name))
+	return Operation{op}, op != nil
+}
+
+// NumOutputs returns the number of the Operation's outputs.
+func (o Operation) NumOutputs() int { return int(C.tb_TF_OperationNumOutputs(o.c)) }
+
+// DType returns the Output's dtype. That of a reference is 100 above its value's.
+func (o Output) DType() int32 { return int32(C.tb_TF_OperationOutputType(o.native())) }
+
+// Shape returns what shape inference knows: -1 for an unknown dimension, and
+// nil for an unknown rank.
+func (g *Graph) Shape(o Output) ([]int64, error) {
+	var dims []int64
+	err := withStatus(func(status *C.TF_Status) {
+		if rank := C.tb_TF_GraphGetTensorNumDims(g.c, o.native(), status); rank >= 0 {
+			dims = make([]int64, rank)
+			C.tb_TF_GraphGetTensorShape(g.c, o.native(), (*C.int64_t)(unsafe.SliceData(dims)), rank, status)
+		}
+	})
+	return dims, err
+}
+
+// Input is one argument of a new operation.
+type Input struct {
+	Outputs []Output // exactly one, unless List is set
+	List    bool
+}
+
+// OpSpec describes a new operation.
+type OpSpec struct {
+	Type, Name, Device string
+	Inputs             []Input
+	After              []Operation       // control dependencies
+	Attrs              map[string][]byte // serialized AttrValues
+}
+
+// Add adds an operation to the Graph.
+func (g *Graph) Add(spec OpSpec) (Operation, error) {
+	var texts cStrings
+	defer texts.free()
+	desc := C.tb_TF_NewOperation(g.c, texts.add(spec.Type), texts.add(spec.Name))
+	C.tb_TF_SetDevice(desc, texts.add(spec.Device))
+	for _, input := range spec.Inputs {
+		if input.List {
+			C.tb_TF_AddInputList(desc, nativeOutputs(input.Outputs), C.int(len(input.Outputs)))
+		} else {
+			C.tb_TF_AddInput(desc, input.Outputs[0].native())
+		}
+	}
+	for _, op := range spec.After {
+		C.tb_TF_AddControlInput(desc, op.c)
+	}
+	var attrErr error
+	for name, value := range spec.Attrs {
+		attrErr = cmp.Or(attrErr, withStatus(func(status *C.TF_Status) {
+			C.tb_TF_SetAttrValueProto(desc, texts.add(name), unsafe.Pointer(first(value)), C.size_t(len(value)), status)
+		}))
+	}
+	// Finishing is the only way to free a description, even a faulty one.
+	var op Operation
+	err := withStatus(func(status *C.TF_Status) { op.c = C.tb_TF_FinishOperation(desc, status) })
+	return op, cmp.Or(attrErr, err)
+}

@@ -1,0 +1,162 @@
+package cbridge
+
+/*
+#cgo linux LDFLAGS: -ldl
+#include "shim.h"
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// minVersion is the oldest TensorFlow that is tested.
+const minVersion = "2.15.0"
+
+const installAdvice = "To install it, run scripts/install-tensorflow.sh from the tensorbridge checkout, " +
+	"or `pip install tensorflow-cpu`; to use a copy elsewhere, set " + libraryVariable + " to its file or folder"
+
+// Library describes the libtensorflow in use.
+type Library struct {
+	Path    string // the file that was really loaded
+	Source  string // how it was found
+	Version string
+	Shared  bool // other code in the process had loaded it already
+}
+
+var (
+	loading sync.Mutex
+	loaded  atomic.Pointer[Library]
+)
+
+// Load opens libtensorflow, once. A failure is not remembered, so a program can
+// install the library and try again. It tries, in order:
+//
+//   - a copy that is already in the process;
+//   - the file or folder in TENSORBRIDGE_LIB, and nothing else if that is set;
+//   - the per-user install, $XDG_DATA_HOME/tensorbridge/tensorflow;
+//   - the dynamic loader's path and the usual prefixes;
+//   - the active conda environment;
+//   - the tensorflow package in the usual site-packages folders.
+//
+// It never looks in the current folder.
+func Load() (Library, error) {
+	if library := loaded.Load(); library != nil {
+		return *library, nil
+	}
+	loading.Lock()
+	defer loading.Unlock()
+	if library := loaded.Load(); library != nil {
+		return *library, nil
+	}
+	library, err := find()
+	if err != nil {
+		return Library{}, err
+	}
+	loaded.Store(&library)
+	return library, nil
+}
+
+func find() (Library, error) {
+	const logLevel = "TF_CPP_MIN_LOG_LEVEL"
+	if _, set := os.LookupEnv(logLevel); !set {
+		if err := os.Setenv(logLevel, "1"); err != nil {
+			return Library{}, fmt.Errorf("quiet TensorFlow's log: %w", err)
+		}
+	}
+	// The empty name stands for the program and all that it links.
+	for _, name := range append([]string{""}, libraryNames...) {
+		if handle, err := open(name, true); err == nil {
+			return bind(handle, Library{Source: "already in the process", Shared: true})
+		}
+	}
+	var report strings.Builder
+	for _, p := range searchPlaces(os.Getenv) {
+		failures := make([]string, 0, 1)
+		for _, file := range p.files() {
+			handle, err := open(file, false)
+			if err == nil {
+				return bind(handle, Library{Source: p.source})
+			}
+			failures = append(failures, err.Error())
+		}
+		if len(failures) == 0 {
+			failures = append(failures, "no library in "+strings.Join(p.paths, ", "))
+		}
+		fmt.Fprintf(&report, "\n  %s: %s", p.source, strings.Join(failures, "; "))
+	}
+	return Library{}, fmt.Errorf("cannot find the TensorFlow library. Tried:%s\n%s", &report, installAdvice)
+}
+
+// open returns a handle that has TensorFlow's session API.
+func open(file string, onlyIfLoaded bool) (unsafe.Pointer, error) {
+	var texts cStrings
+	defer texts.free()
+	var path, reason *C.char
+	if file != "" {
+		path = texts.add(file)
+	}
+	var flag C.int
+	if onlyIfLoaded {
+		flag = 1
+	}
+	handle := C.tb_open(path, flag, &reason)
+	if handle == nil {
+		defer C.free(unsafe.Pointer(reason))
+		return nil, errors.New(C.GoString(reason))
+	}
+	if C.tb_version(handle) == nil {
+		return nil, fmt.Errorf("%s does not hold TensorFlow's C API", file)
+	}
+	return handle, nil
+}
+
+// bind ends the search even when it fails, because a second TensorFlow cannot
+// be loaded beside the first.
+func bind(handle unsafe.Pointer, library Library) (Library, error) {
+	var texts cStrings
+	defer texts.free()
+	library.Version = C.GoString(C.tb_version(handle))
+	library.Path = C.GoString(C.tb_file_of(handle, texts.add("TF_Version")))
+	if resolved, err := filepath.EvalSymlinks(library.Path); err == nil {
+		library.Path = resolved
+	}
+	if Older(library.Version, minVersion) {
+		return Library{}, fmt.Errorf("%s is TensorFlow %s, and tensorbridge needs %s or later. %s",
+			library.Path, library.Version, minVersion, installAdvice)
+	}
+	if missing := C.tb_bind(handle); missing != nil {
+		return Library{}, fmt.Errorf("%s (TensorFlow %s) lacks %s. %s",
+			library.Path, library.Version, C.GoString(missing), installAdvice)
+	}
+	return library, nil
+}
+
+// Older reports whether TensorFlow version a is of an earlier release than b.
+func Older(a, b string) bool {
+	release := func(version string) []int {
+		numbers := make([]int, 2)
+		_, _ = fmt.Sscanf(version, "%d.%d", &numbers[0], &numbers[1]) // what it cannot read stays 0
+		return numbers
+	}
+	return slices.Compare(release(a), release(b)) < 0
+}
+
+// LoadOps registers the ops and kernels in a shared library, for the life of the process.
+func LoadOps(path string) error {
+	var texts cStrings
+	defer texts.free()
+	return withStatus(func(status *C.TF_Status) {
+		if library := C.tb_TF_LoadLibrary(texts.add(path), status); library != nil {
+			C.tb_TF_DeleteLibraryHandle(library)
+		}
+	})
+}

@@ -1,0 +1,145 @@
+package cbridge
+
+// #include "shim.h"
+import "C"
+
+import (
+	"errors"
+	"strings"
+	"unsafe"
+)
+
+const (
+	dtypeFloat32 = 1
+	dtypeString  = 7
+)
+
+// ErrNoMemory reports that malloc failed.
+var ErrNoMemory = errors.New("out of native memory")
+
+// Feed is a value in Go memory, to be made into a TF_Tensor. Its size must be
+// what its dtype and shape call for: TensorFlow aborts on a bad shape.
+type Feed struct {
+	DType   int32
+	Shape   []int64
+	Bytes   []byte   // the elements, unless they are strings
+	Strings []string // the elements, if they are
+}
+
+func (f *Feed) size() int {
+	if f.DType == dtypeString {
+		return stringsSize(f.Strings)
+	}
+	return len(f.Bytes)
+}
+
+func (f *Feed) copyTo(block []byte) {
+	if f.DType == dtypeString {
+		putStrings(block, f.Strings)
+	} else {
+		copy(block, f.Bytes)
+	}
+}
+
+// toNative copies the feed to a block that must reach tb_give.
+func (f *Feed) toNative(size int) (unsafe.Pointer, error) {
+	block := C.tb_alloc(C.size_t(size))
+	if block == nil {
+		return nil, ErrNoMemory
+	}
+	f.copyTo(unsafe.Slice((*byte)(block), size))
+	return block, nil
+}
+
+// Value describes a TF_Tensor. It points into that tensor, and is valid only
+// as long.
+type Value struct {
+	DType int32
+	Shape []int64
+	Data  []byte // the elements of a fixed-width dtype
+}
+
+func valueOf(t *C.TF_Tensor, r *C.tb_result) Value {
+	v := Value{DType: int32(r.dtype), Data: unsafe.Slice((*byte)(r.data), r.size)}
+	if r.rank <= C.TB_INLINE_RANK {
+		v.Shape = unsafe.Slice((*int64)(&r.dims[0]), r.rank)
+		return v
+	}
+	v.Shape = make([]int64, r.rank)
+	for d := range v.Shape {
+		v.Shape[d] = int64(C.tb_TF_Dim(t, C.int(d)))
+	}
+	return v
+}
+
+// Text returns element i of a string tensor, in place.
+func (v *Value) Text(i int) []byte { return textOf(unsafe.Pointer(&v.Data[i*tstringSize])) }
+
+// ReadStrings fills dst with the first elements of a string tensor, as Go
+// strings that share one allocation. It returns the bytes copied.
+func (v *Value) ReadStrings(dst []string) int {
+	size := 0
+	for i := range dst {
+		size += len(v.Text(i))
+	}
+	var all strings.Builder
+	all.Grow(size)
+	for i := range dst {
+		start := all.Len()
+		all.Write(v.Text(i))
+		dst[i] = all.String()[start:]
+	}
+	return size
+}
+
+// Tensor is a TF_Tensor that points at no Go memory. It is safe for concurrent use.
+type Tensor struct {
+	c    *C.TF_Tensor
+	size int64
+}
+
+func adopt(t *C.TF_Tensor) *Tensor {
+	size := int64(C.tb_TF_TensorByteSize(t))
+	live.objects.Add(1)
+	live.bytes.Add(size)
+	return &Tensor{c: t, size: size}
+}
+
+// NewTensor copies a feed to native memory.
+func NewTensor(feed *Feed) (*Tensor, error) {
+	size := feed.size()
+	block, err := feed.toNative(size)
+	if err != nil {
+		return nil, err
+	}
+	dims := (*C.int64_t)(unsafe.SliceData(append([]int64{}, feed.Shape...)))
+	return adopt(C.tb_give(C.int32_t(feed.DType), dims, C.int(len(feed.Shape)), block, C.size_t(size))), nil
+}
+
+// ParseTensor makes a Tensor from a serialized TensorProto. It is the only way
+// to make a variant, and TensorFlow crashes on some malformed ones.
+func ParseTensor(proto []byte) (*Tensor, error) {
+	t := C.tb_TF_AllocateTensor(dtypeFloat32, nil, 0, 4)
+	err := withBuffer(proto, func(buffer *C.TF_Buffer, status *C.TF_Status) {
+		C.tb_TF_TensorFromProto(buffer, t, status)
+	})
+	if err != nil {
+		C.tb_TF_DeleteTensor(t)
+		return nil, err
+	}
+	return adopt(t), nil
+}
+
+// Value describes the Tensor.
+func (t *Tensor) Value() Value {
+	r := new(C.tb_result)
+	C.tb_describe(t.c, r)
+	return valueOf(t.c, r)
+}
+
+// Delete frees the Tensor. Whatever shares its buffer inside TensorFlow stays valid.
+func (t *Tensor) Delete() {
+	C.tb_TF_DeleteTensor(t.c)
+	live.objects.Add(-1)
+	live.bytes.Add(-t.size)
+}
