@@ -1,0 +1,114 @@
+package tf
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tensorbridge/tensorbridge/internal/storage"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// gatherInputs puts named inputs in order.
+func (c *call) gatherInputs(in Tensors) error {
+	found, missing := 0, -1
+	for i := range c.inputs {
+		t, ok := in[c.inputs[i].Name]
+		if c.given[i] = t; ok {
+			found++
+		} else if missing < 0 && !c.inputs[i].Optional {
+			missing = i
+		}
+	}
+	// A misspelt name is both unknown and missing; the unknown one says more.
+	if found < len(in) && !c.ignoreExtra {
+		name := firstUnknown(in, c.inputs)
+		return inputErrorf(name, "unknown input %q; the inputs are %s", name, namesOf(c.inputs))
+	}
+	if missing >= 0 {
+		return c.badInput(missing, "is missing")
+	}
+	return nil
+}
+
+func (c *call) gatherDestinations(out Tensors) error {
+	if out == nil {
+		return inputErrorf("", "the map for the outputs is nil")
+	}
+	found := 0
+	for i := range c.outputs {
+		t, ok := out[c.outputs[i].Name]
+		if c.destinations[i] = t; ok {
+			found++
+		}
+	}
+	if found < len(out) {
+		return unknownOutput(firstUnknown(out, c.outputs), c.outputs)
+	}
+	return nil
+}
+
+func firstUnknown(given Tensors, ports []port) string {
+	unknown := maps.Clone(given)
+	for _, p := range ports {
+		delete(unknown, p.Name)
+	}
+	return slices.Min(slices.Collect(maps.Keys(unknown)))
+}
+
+// checkArguments acquires the inputs and destinations. TensorFlow checks no
+// feed's shape, and can abort on a wrong one.
+func (c *call) checkArguments() error {
+	for i, t := range c.given {
+		in := &c.inputs[i]
+		if t == nil {
+			if t = in.fallback; t == nil {
+				return c.badInput(i, "is nil")
+			}
+			c.given[i] = t
+		}
+		if err := c.acquire(t); err != nil {
+			return inputErrorf(in.Name, "input %q: %w", in.Name, err)
+		}
+		layout := layoutOf(t)
+		if t.DType() != in.DType || !in.fits(layout.Shape) {
+			return c.badInput(i, "is "+typeOf(t))
+		}
+		c.elements += layout.Len
+	}
+	for i, t := range c.destinations {
+		if t != nil {
+			if err := c.checkDestination(&c.outputs[i], t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *call) checkDestination(out *port, t *tensor.Tensor) error {
+	c.filling = true
+	if err := c.acquire(t); err != nil {
+		return inputErrorf(out.Name, "the tensor for output %q: %w", out.Name, err)
+	}
+	switch {
+	case out.kept || out.DType == tensor.Variant || (*storage.Array)(t).Opaque():
+		return inputErrorf(out.Name, "output %q cannot be copied into a given tensor: "+
+			"variants and values held by TensorFlow always come as new tensors", out.Name)
+	case t.DType() != out.DType || !out.fits(layoutOf(t).Shape):
+		return badDestination(out.Name, out.String(), t)
+	}
+	return nil
+}
+
+func (c *call) badInput(i int, problem string) error {
+	in := &c.inputs[i]
+	return inputErrorf(in.Name, "input %q %s, want %s; the inputs are %s", in.Name, problem, in.Spec, namesOf(c.inputs))
+}
+
+func badDestination(name, want string, t *tensor.Tensor) error {
+	return inputErrorf(name, "output %q is %s, but the tensor for it is %s", name, want, typeOf(t))
+}
+
+func typeOf(t *tensor.Tensor) string { return Spec{DType: t.DType(), Shape: t.Shape()}.String() }
+
+func layoutOf(t *tensor.Tensor) *storage.Layout { return (*storage.Array)(t).Layout() }

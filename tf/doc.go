@@ -1,0 +1,2 @@
+// Package tf calls TensorFlow models and graphs.
+package tf

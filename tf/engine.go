@@ -1,0 +1,206 @@
+package tf
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+)
+
+// engine is one TensorFlow session, with a private copy of its graph. Models,
+// sessions and graph contexts all run their calls on one.
+//
+// Whatever touches the native objects does so between enter and leave, so close
+// can free them when the last user has left.
+type engine struct {
+	*native
+	options *options
+
+	users       atomic.Int64 // plus closedBit
+	waitingRuns atomic.Int64 // the users that are runs of graphs that wait
+	closing     chan struct{}
+	drained     chan struct{} // no user is left
+	stopped     chan struct{} // nor is TensorFlow doing anything
+	freed       chan struct{}
+	closeOnce   sync.Once
+	drainOnce   sync.Once
+	cleanup     runtime.Cleanup
+
+	limit        *gate // the user's cap, or nil
+	quickLane    *lane
+	cores        int
+	waitLaneSize int
+	waitPool     int32 // the inter-op pool for graphs that wait
+	neverPool    bool
+
+	mu        sync.Mutex // guards the rest, and additions to the graph
+	index     *graphIndex
+	routes    map[string]*route
+	waitLanes map[string]*lane
+	added     int // nodes of our own, for naming them
+}
+
+type native struct {
+	graph   *cbridge.Graph
+	session *cbridge.Session
+	owned   []*cbridge.Tensor // guarded by engine.mu
+}
+
+func (n *native) delete() {
+	for _, t := range n.owned {
+		t.Delete()
+	}
+	n.session.Delete()
+	n.graph.Delete()
+}
+
+const closedBit = 1 << 62
+
+// closeGrace is how long close waits for runs that TensorFlow cannot stop.
+const closeGrace = 5 * time.Second
+
+// newEngine starts a session on a serialized GraphDef. growing says that graphs
+// will be added later.
+func newEngine(graphDef []byte, o *options, growing bool) (*engine, error) {
+	if err := o.loadLibraries(); err != nil {
+		return nil, err
+	}
+	config, err := o.config()
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{
+		options: o, cores: cores(), index: newGraphIndex(), routes: map[string]*route{}, waitLanes: map[string]*lane{},
+		closing: make(chan struct{}), drained: make(chan struct{}), stopped: make(chan struct{}), freed: make(chan struct{}),
+	}
+	e.native = &native{graph: cbridge.NewGraph()}
+	all, err := importAndIndex(e.graph, e.index, graphDef)
+	if err == nil {
+		e.sizeLanes(config, growing || all.waits())
+		err = e.openSession(config)
+	}
+	if err != nil {
+		e.graph.Delete()
+		return nil, err
+	}
+	// Deleting a session can block, which a cleanup must not.
+	e.cleanup = runtime.AddCleanup(e, func(n *native) { go n.delete() }, e.native)
+	return e, nil
+}
+
+// importAndIndex has TensorFlow import a graph while Go indexes it.
+func importAndIndex(graph *cbridge.Graph, index *graphIndex, graphDef []byte) (traits, error) {
+	imported := make(chan error, 1)
+	go func() { imported <- graph.Import(graphDef, "") }()
+	def := new(tfpb.GraphDef)
+	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(graphDef, def); err != nil {
+		<-imported
+		return traits{}, fmt.Errorf("not a binary GraphDef, or a truncated one: %w", err)
+	}
+	all := index.add(def)
+	err := fromStatus(<-imported)
+	if err != nil && all.unregistered != "" {
+		err = unregisteredOp(all.unregistered)
+	}
+	return all, err
+}
+
+func unregisteredOp(opType string) error {
+	return &StatusError{Code: NotFound, Message: fmt.Sprintf("op %q is not registered: "+
+		"load its library with tf.WithOpLibraries or, if it is one of TensorFlow's own, install a newer TensorFlow", opType)}
+}
+
+// sizeLanes decides how many calls run at once, and gives the config pools to
+// match. Graphs that wait get a pool of their own with threads to spare, so
+// that they hold up neither quick calls nor the ops that interrupt them.
+func (e *engine) sizeLanes(config *tfpb.ConfigProto, mayWait bool) {
+	e.quickLane = &lane{gate: newGate(max(4, 2*e.cores), unlimited)}
+	if e.options.maxRunning > 0 {
+		e.limit = newGate(e.options.maxRunning, e.options.maxWaiting)
+	}
+	interOp := max(int(config.InterOpParallelismThreads), 0)
+	e.neverPool = config.InterOpParallelismThreads < 0
+	e.waitLaneSize = cmp.Or(interOp, max(16, 2*e.cores))
+	if len(config.SessionInterOpThreadPool) == 0 {
+		config.SessionInterOpThreadPool = []*tfpb.ThreadPoolOption{sharedPool(cmp.Or(interOp, e.cores))}
+	}
+	if mayWait && !e.remote() {
+		e.waitPool = int32(len(config.SessionInterOpThreadPool))
+		config.SessionInterOpThreadPool = append(config.SessionInterOpThreadPool,
+			&tfpb.ThreadPoolOption{NumThreads: int32(2 * e.waitLaneSize)})
+	}
+}
+
+// sharedPool names a pool that all sessions which ask for this size share.
+func sharedPool(threads int) *tfpb.ThreadPoolOption {
+	return &tfpb.ThreadPoolOption{NumThreads: int32(threads), GlobalName: fmt.Sprint("tensorbridge", threads)}
+}
+
+func (e *engine) openSession(config *tfpb.ConfigProto) error {
+	open := func(serialized []byte) (err error) {
+		e.session, err = cbridge.NewSession(e.graph, e.options.target, serialized)
+		return err
+	}
+	if !e.remote() {
+		return withIntraOpPool(config, open)
+	}
+	serialized, err := proto.Marshal(config)
+	if err != nil {
+		return err
+	}
+	return fromStatus(open(serialized))
+}
+
+func (e *engine) remote() bool { return e.options.target != "" }
+
+func (e *engine) enter() error {
+	if e.users.Add(1)&closedBit != 0 {
+		e.leave()
+		return ErrClosed
+	}
+	return nil
+}
+
+func (e *engine) leave() {
+	if e.users.Add(-1) == closedBit {
+		e.drainOnce.Do(func() { close(e.drained) })
+	}
+}
+
+func (e *engine) closed() bool { return e.users.Load()&closedBit != 0 }
+
+// close refuses new calls, cancels the rest, waits for them and frees the session.
+func (e *engine) close() error {
+	e.closeOnce.Do(func() {
+		e.cleanup.Stop()
+		e.users.Add(closedBit + 1)
+		e.leave()
+		close(e.closing)
+		go func() {
+			_ = e.session.Close() // fails only for a worker that is gone, and its session with it
+			<-e.drained
+			close(e.stopped)
+			e.delete()
+			close(e.freed)
+		}()
+	})
+	for {
+		select {
+		case <-e.stopped:
+			<-e.freed
+			return nil
+		case <-time.After(closeGrace):
+			if e.users.Load()&^closedBit == e.waitingRuns.Load() {
+				return errors.New("TensorFlow cannot stop what it is still doing; the session will be freed when that ends")
+			}
+		}
+	}
+}

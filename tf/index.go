@@ -1,0 +1,144 @@
+package tf
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+)
+
+// graphIndex keeps, of a session's graph, what decides how a call must run.
+type graphIndex struct {
+	nodes     map[string]indexedNode
+	functions map[string]traits
+	variables int
+}
+
+type indexedNode struct {
+	inputs []string
+	traits traits
+}
+
+func newGraphIndex() *graphIndex {
+	return &graphIndex{nodes: map[string]indexedNode{}, functions: map[string]traits{}}
+}
+
+// add indexes a graph, and returns the traits of all its nodes together.
+func (x *graphIndex) add(def *tfpb.GraphDef) traits {
+	bodies := map[string]*tfpb.FunctionDef{}
+	for _, f := range def.GetLibrary().GetFunction() {
+		bodies[f.GetSignature().GetName()] = f
+	}
+	var all traits
+	for _, node := range def.GetNode() {
+		t := x.nodeTraits(node, "", bodies)
+		x.nodes[node.Name] = indexedNode{inputs: node.Input, traits: t}
+		all.merge(t)
+		if node.Op == "VarHandleOp" || node.Op == "VariableV2" || node.Op == "Variable" {
+			x.variables++
+		}
+	}
+	return all
+}
+
+func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, scope string, bodies map[string]*tfpb.FunctionDef) traits {
+	t, isFunction := x.functionTraits(node.Op, bodies)
+	if !isFunction {
+		info, ok := lookupOp(node.Op)
+		if !ok {
+			return traits{unregistered: node.Op}
+		}
+		t = traits{keepsFeeds: info.keepsFeeds, loops: info.loops}
+		if info.blocks {
+			t.blockers = []string{scope + node.Name}
+		}
+	}
+	t.keepsFeeds = t.keepsFeeds || compiledByXLA(node.Attr)
+	for name, attr := range node.Attr {
+		if strings.HasPrefix(name, "_") {
+			continue // notes for optimizers, such as a gradient's function
+		}
+		functions := attr.GetList().GetFunc()
+		if f := attr.GetFunc(); f != nil {
+			functions = []*tfpb.NameAttrList{f}
+		}
+		for _, f := range functions {
+			called, ok := x.functionTraits(f.Name, bodies)
+			if !ok { // an op can stand in for a function
+				called = x.nodeTraits(&tfpb.NodeDef{Name: node.Name, Op: f.Name}, scope, bodies)
+			}
+			t.merge(called)
+		}
+	}
+	return t
+}
+
+func (x *graphIndex) functionTraits(name string, bodies map[string]*tfpb.FunctionDef) (traits, bool) {
+	if t, ok := x.functions[name]; ok {
+		return t, true
+	}
+	body, ok := bodies[name]
+	if !ok {
+		return traits{}, false
+	}
+	// Only a recursive call sees this entry, and it must assume the worst.
+	x.functions[name] = traits{loops: true, keepsFeeds: true}
+	t := traits{calls: 1, keepsFeeds: compiledByXLA(body.Attr)}
+	for _, node := range body.NodeDef {
+		t.merge(x.nodeTraits(node, name+"/", bodies))
+	}
+	x.functions[name] = t
+	return t, true
+}
+
+// compiledByXLA counts as keeping feeds: XLA's cache holds on to the inputs
+// that it compiled in as constants.
+func compiledByXLA(attrs map[string]*tfpb.AttrValue) bool {
+	return attrs["_XlaMustCompile"].GetB() || attrs["_XlaCompile"].GetB()
+}
+
+// reachable returns the traits of the nodes that must run for roots, given feeds.
+func (x *graphIndex) reachable(roots []string, feeds []endpoint) traits {
+	fed := make(map[endpoint]bool, len(feeds))
+	for _, feed := range feeds {
+		fed[feed] = true
+	}
+	var t traits
+	seen := map[string]bool{}
+	for pending := append([]string{}, roots...); len(pending) > 0; {
+		name := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
+		node := x.nodes[name]
+		t.merge(node.traits)
+		for _, input := range node.inputs {
+			if control, ok := strings.CutPrefix(input, "^"); ok {
+				pending = append(pending, control)
+			} else if from := parseEndpoint(input); !fed[from] {
+				pending = append(pending, from.node)
+			}
+		}
+	}
+	return t
+}
+
+// endpoint names one output of a node.
+type endpoint struct {
+	node  string
+	index int
+}
+
+// parseEndpoint reads "node" or "node:1".
+func parseEndpoint(name string) endpoint {
+	if node, suffix, ok := strings.Cut(name, ":"); ok {
+		if index, err := strconv.ParseUint(suffix, 10, 31); err == nil {
+			return endpoint{node, int(index)}
+		}
+	}
+	return endpoint{node: name}
+}
+
+func (e endpoint) String() string { return e.node + ":" + strconv.Itoa(e.index) }

@@ -1,0 +1,103 @@
+package tf
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// route is one way through a graph: fixed feeds, fetches and targets, and what
+// is known about running them. Signatures that differ only in names or options
+// share one, so preparing a call again adds nothing to the graph.
+type route struct {
+	traits
+	plan  cbridge.Plan // its last input is the interrupt's, if the lane has them
+	lane  *lane
+	waits bool
+	pacer pacer
+}
+
+// route returns the route for these tensors and nodes, which must exist.
+func (e *engine) route(feeds, fetches []endpoint, targets []string) (*route, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	key := fmt.Sprintf("%q %q %q", feeds, fetches, targets)
+	if r, ok := e.routes[key]; ok {
+		return r, nil
+	}
+	r := &route{lane: e.quickLane}
+	for _, feed := range feeds {
+		r.plan.Inputs = append(r.plan.Inputs, e.output(feed))
+	}
+	roots := slices.Clone(targets)
+	add := e.adder("")
+	for _, fetch := range fetches {
+		output := e.output(fetch)
+		if slices.Contains(feeds, fetch) {
+			// TensorFlow refuses to fetch what is fed.
+			output = add.add("Identity", nil, inputs(output))
+		} else {
+			roots = append(roots, fetch.node)
+		}
+		r.plan.Outputs = append(r.plan.Outputs, output)
+	}
+	if add.err != nil {
+		return nil, add.err
+	}
+	for _, target := range targets {
+		r.plan.Targets = append(r.plan.Targets, e.output(endpoint{node: target}).Operation)
+	}
+	r.traits = e.index.reachable(roots, feeds)
+	if r.unregistered != "" {
+		return nil, unregisteredOp(r.unregistered)
+	}
+	// The network can hold up any remote run.
+	if r.waits = r.traits.waits() || e.remote(); r.waits {
+		if err := e.joinWaitLane(r); err != nil {
+			return nil, err
+		}
+	}
+	e.routes[key] = r
+	return r, nil
+}
+
+func (e *engine) joinWaitLane(r *route) error {
+	key := strings.Join(r.blockers, " ")
+	if r.lane = e.waitLanes[key]; r.lane == nil {
+		r.lane = &lane{gate: newGate(e.waitLaneSize, unlimited)}
+		if !e.remote() {
+			var err error
+			if r.lane.interrupts, err = newInterrupts(e); err != nil {
+				return err
+			}
+		}
+		e.waitLanes[key] = r.lane
+	}
+	if r.lane.interrupts == nil {
+		return nil
+	}
+	return r.lane.interrupts.attach(e, &r.plan)
+}
+
+func (e *engine) output(at endpoint) cbridge.Output {
+	op, _ := e.graph.Operation(at.node)
+	return cbridge.Output{Operation: op, Index: int32(at.index)}
+}
+
+// describe returns the dtype and shape that the graph gives a tensor.
+func describe(graph *cbridge.Graph, at endpoint) (Spec, error) {
+	op, ok := graph.Operation(at.node)
+	if !ok {
+		return Spec{}, fmt.Errorf("the graph has no operation %q", at.node)
+	}
+	if n := op.NumOutputs(); at.index >= n {
+		return Spec{}, fmt.Errorf("operation %q has %d outputs, so there is no %q", at.node, n, at)
+	}
+	output := cbridge.Output{Operation: op, Index: int32(at.index)}
+	shape, err := graph.Shape(output)
+	const refOffset = 100
+	return Spec{DType: tensor.DType(output.DType() % refOffset), Shape: shape, AnyRank: shape == nil}, fromStatus(err)
+}

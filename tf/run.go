@@ -1,0 +1,119 @@
+package tf
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+)
+
+// maxInlineCalls keeps graphs with very many function calls off the caller's
+// thread, where TensorFlow runs each on top of the last one's stack.
+const maxInlineCalls = 500
+
+// interruptGrace is how long after a deadline TensorFlow's own timeout backs up
+// the interrupt. Coming second spares the log a warning.
+const interruptGrace = 50 * time.Millisecond
+
+var runInline = runOptions(-1, 0)
+
+func runOptions(pool int32, timeout time.Duration) []byte {
+	options := &tfpb.RunOptions{InterOpThreadPool: pool, TimeoutInMs: timeout.Milliseconds()}
+	serialized, _ := proto.Marshal(options) // numbers always marshal
+	return serialized
+}
+
+// runQuick runs a graph that always finishes, on this goroutine.
+func (c *call) runQuick() error {
+	e, r := c.engine, c.route
+	switch {
+	case c.forcePool || r.calls > maxInlineCalls:
+		return c.frame.Run(e.session, nil)
+	case e.neverPool || len(r.lane.tokens) >= e.cores: // no core is free to run a branch
+		return c.frame.Run(e.session, runInline)
+	}
+	class := r.pacer.class(c.elements)
+	venue := class.choose()
+	var options []byte
+	if venue == inline {
+		options = runInline
+	}
+	start := clock()
+	err := c.frame.Run(e.session, options)
+	if err == nil {
+		r.pacer.record(class, venue, clock()-start)
+	}
+	return err
+}
+
+// runWaiting runs a graph that loops or blocks. If the context ends first, the
+// call leaves at once, and the run takes over its frame and its place in the
+// lane until TensorFlow has stopped.
+func (c *call) runWaiting() error {
+	ctx, e, r, frame := c.ctx, c.engine, c.route, c.frame
+	if !c.abandonable() {
+		return e.runUntilDone(ctx, r, frame)
+	}
+	done, abandoned := make(chan error), make(chan struct{})
+	go func() {
+		select {
+		case done <- e.runUntilDone(ctx, r, frame):
+		case <-abandoned:
+			frame.Finish()
+			abandonedRuns.Add(-1)
+			r.lane.leave()
+			e.leave()
+		}
+	}()
+	reason := ErrClosed
+	select {
+	case err := <-done:
+		return err
+	case <-e.closing:
+	case <-ctx.Done():
+		reason = contextError(ctx)
+	}
+	select {
+	case err := <-done: // a finished dequeue is better delivered than lost
+		return err
+	default:
+	}
+	c.frame, c.admitted = nil, false
+	abandonedRuns.Add(1)
+	close(abandoned)
+	return reason
+}
+
+func (c *call) abandonable() bool { return c.route.waits && c.ctx.Done() != nil }
+
+// runUntilDone never runs inline: there TensorFlow ignores timeouts, and a loop
+// can overflow the stack.
+func (e *engine) runUntilDone(ctx context.Context, r *route, frame *cbridge.Frame) error {
+	e.waitingRuns.Add(1)
+	defer e.waitingRuns.Add(-1)
+	var timeout time.Duration
+	if deadline, ok := ctx.Deadline(); ok {
+		// TensorFlow's clock overflows on a timeout of centuries.
+		timeout = min(max(time.Until(deadline), 0), 365*24*time.Hour) + interruptGrace
+	}
+	options := runOptions(e.waitPool, timeout)
+	if r.lane.interrupts == nil {
+		return frame.Run(e.session, options)
+	}
+	return r.lane.interrupts.run(ctx, e, r, frame, options)
+}
+
+// runError says why a run failed. TensorFlow reports our own ways of stopping
+// it in its words.
+func (c *call) runError(err error) error {
+	switch {
+	case c.engine.closed():
+		return ErrClosed
+	case c.route.waits && c.ctx.Err() != nil:
+		return contextError(c.ctx)
+	}
+	return fromStatus(err)
+}
