@@ -83,26 +83,22 @@ func (d *protoDecoder) bytes(n int) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(d.words.take((n+7)/8)))), n)
 }
 
-// vet surveys the whole input, once, if the result has outgrown it.
-func (d *protoDecoder) vet() error {
-	if d.budget.bytes <= d.trusted {
-		return nil
-	}
-	d.trusted = d.MaxBytes
-	return (&budget{Limits: d.Limits}).survey(d.input, 0)
-}
-
 func (d *protoDecoder) tensor(message []byte, depth int) (*Tensor, error) {
 	var h protoHeader
 	if err := h.parse(message, d.shape); err != nil {
 		return nil, err
 	}
-	d.shape = h.shape
+	if cap(h.shape) > cap(d.shape) {
+		d.shape = h.shape
+	}
 	if err := d.admit(&h, depth); err != nil {
 		return nil, err
 	}
-	if err := d.vet(); err != nil {
-		return nil, err
+	if d.budget.bytes > d.trusted {
+		d.trusted = d.MaxBytes
+		if err := (&budget{Limits: d.Limits}).survey(d.input, 0); err != nil {
+			return nil, err
+		}
 	}
 	t, err := d.allocate(&h, depth)
 	switch {
@@ -142,13 +138,17 @@ func (d *protoDecoder) allocate(h *protoHeader, depth int) (*Tensor, error) {
 
 func (d *protoDecoder) fillStrings(elements []string, h *protoHeader) error {
 	text, filled := d.bytes(h.textSize()), 0
-	err := h.eachPayload(func(i int, payload []byte) error {
+	fill := func(i int, payload []byte) error {
 		if n := copy(text, payload); n > 0 {
 			elements[i], text = unsafe.String(&text[0], n), text[n:]
 		}
 		filled++
 		return nil
-	})
+	}
+	if len(elements) == 1 && h.soleTag == tagStringVal && len(h.content) == 0 {
+		return fill(0, h.sole)
+	}
+	err := h.eachPayload(fill)
 	repeatLast(elements, filled, 1)
 	return err
 }

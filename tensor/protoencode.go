@@ -110,7 +110,9 @@ func (e *protoEncoder) tensor(t *Tensor, depth int) (err error) {
 	}
 	t.array().Release()
 	size := wire.ShapeSize(t.dims())
-	wire.AppendShape(e.claim(size)[:0], t.dims())
+	if size > 0 {
+		wire.AppendShape(e.claim(size)[:0], t.dims())
+	}
 	e.field(tagShape, size)
 	e.field(tagDType, int(t.DType())) // a varint field has the form of a tag and a length
 	return err

@@ -24,6 +24,9 @@ type protoHeader struct {
 	n       int    // elements in shape
 	content []byte // tensor_content
 	typed   []byte // the message from its first typed field on
+	// If typed is a single field, as it mostly is, these spare it the second pass.
+	soleTag wire.Tag
+	sole    []byte
 
 	strings, stringBytes, lastString int // string_val: its count, total length and last length
 }
@@ -37,6 +40,9 @@ func (h *protoHeader) parse(message []byte, scratch Shape) (err error) {
 		case tagDType:
 			h.dtype = DType(r.Value)
 		case tagShape:
+			if len(r.Payload()) == 0 {
+				continue
+			}
 			// TensorFlow ignores unknown_rank here.
 			if h.shape, _, err = wire.ParseShape(h.shape, r.Payload()); err != nil {
 				return err
@@ -51,6 +57,9 @@ func (h *protoHeader) parse(message []byte, scratch Shape) (err error) {
 		default:
 			if h.typed == nil {
 				h.typed = message[start:]
+				if r.Offset() == len(message) {
+					h.soleTag, h.sole = r.Tag, r.Payload()
+				}
 			}
 		}
 	}

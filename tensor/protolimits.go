@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
@@ -66,14 +67,22 @@ type budget struct {
 
 // spend accounts for count things of size bytes each.
 func (b *budget) spend(count, size int) error {
-	// Two factors under 2^31 cannot overflow, which spares most calls a division.
-	small := count|size <= math.MaxInt32
-	if left := b.MaxBytes - b.bytes; small && int64(count)*int64(size) > left || !small && size > 0 && int64(count) > left/int64(size) {
-		return fmt.Errorf("%w: it decodes to more than %d bytes (Limits.MaxBytes)", ErrLimit, b.MaxBytes)
+	overflow, bytes := bits.Mul64(uint64(count), uint64(size))
+	if overflow != 0 || bytes > uint64(b.MaxBytes-b.bytes) {
+		return tooManyBytes(b.MaxBytes)
 	}
-	b.bytes += int64(count) * int64(size)
+	b.bytes += int64(bytes)
 	return nil
 }
+
+// tooManyBytes is an error type, not a call to fmt, so that spend is inlined.
+type tooManyBytes int64
+
+func (limit tooManyBytes) Error() string {
+	return fmt.Sprintf("%v: it decodes to more than %d bytes (Limits.MaxBytes)", ErrLimit, int64(limit))
+}
+
+func (tooManyBytes) Unwrap() error { return ErrLimit }
 
 // admit accounts for a tensor, apart from what its variants hold.
 func (b *budget) admit(h *protoHeader, depth int) error {
@@ -87,11 +96,14 @@ func (b *budget) admit(h *protoHeader, depth int) error {
 	if err := b.spend(h.n, dtypes[h.dtype].stride); err != nil {
 		return err
 	}
-	if h.dtype == String && h.n > 0 {
-		// Repeats of the last string share memory here, but not once they are fed.
-		return cmp.Or(b.spend(1, h.textSize()), b.spend(max(0, h.n-h.strings), h.lastString))
+	if h.dtype != String || h.n == 0 {
+		return nil
 	}
-	return nil
+	if err := b.spend(1, h.textSize()); err != nil || h.n <= h.strings {
+		return err
+	}
+	// Repeats of the last string share memory here, but not once they are fed.
+	return b.spend(h.n-h.strings, h.lastString)
 }
 
 // nestedOverhead is the memory of a nested tensor, apart from its elements.

@@ -40,7 +40,10 @@ func valueField(t *Tensor, depth int) (tag wire.Tag, varints bool) {
 }
 
 func fieldSize(tag wire.Tag, payload int) int {
-	return 1 + int(tag>>7) + protowire.SizeBytes(payload)
+	if int(tag)|payload < 0x80 {
+		return 2 + payload
+	}
+	return protowire.SizeVarint(uint64(tag)) + protowire.SizeBytes(payload)
 }
 
 // tensorSize also finds every fault that stops t from being written.

@@ -22,6 +22,10 @@ func fillFixed(dst []byte, h *protoHeader) (err error) {
 		copy(dst, h.content)
 		return nil
 	}
+	if field := typedFields[h.dtype]; h.soleTag == field.packed() && !field.varints() && len(h.sole) == len(dst) {
+		copy(dst, h.sole)
+		return nil
+	}
 	var filled int
 	switch width := h.dtype.Size(); {
 	case !typedFields[h.dtype].varints():

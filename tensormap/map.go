@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
+	"github.com/tensorbridge/tensorbridge/internal/wire"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
@@ -19,10 +20,14 @@ var errNilMap = errors.New("nil map")
 // Any number of goroutines may read or close a Map at once. A change must not
 // overlap with any other use.
 type Map struct {
+	keysArePrivate
 	table
 	owned  []storage.Array // closed by Close, whether or not they are still values
 	closed atomic.Bool
 }
+
+// keysArePrivate keeps the embedded field unexported.
+type keysArePrivate = wire.PrivateKeys
 
 // New returns an empty map.
 func New() *Map { return new(Map) }

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
+	"github.com/tensorbridge/tensorbridge/internal/wire"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
@@ -53,11 +55,11 @@ func encodeAll(values []Value, shape tensor.Shape) (*tensor.Tensor, error) {
 		if elements[i], err = v.EncodeVariant(); err != nil {
 			return nil, atElement(i, len(shape), err)
 		}
-		tensors += len(elements[i].Tensors)
+		tensors += len(elements[i].Tensors) / shareEvery(v)
 	}
 	s := snapshot{shares: make([]storage.Array, 0, tensors)}
 	for i := range elements {
-		if err := s.detach(&elements[i]); err != nil {
+		if err := s.detach(&elements[i], values[i]); err != nil {
 			return nil, errors.Join(atElement(i, len(shape), err), storage.CloseAll(s.shares))
 		}
 	}
@@ -73,16 +75,14 @@ func encodeAll(values []Value, shape tensor.Shape) (*tensor.Tensor, error) {
 // The result shares t's Go memory and copies its foreign memory, so it outlives t
 // and needs no Close.
 func Decode(t *tensor.Tensor, into Value) error {
-	if isNil(into) {
-		return fmt.Errorf("variant: decode: %w", errNilValue)
-	}
-	return decodeEach(t, true, into.DecodeVariant)
+	_, err := decodeEach(t, true, func(string) Value { return into })
+	return err
 }
 
 // DecodeAny is [Decode] into a new value of the type that is registered for t's
 // type name, or into a [*Raw] if there is none.
 func DecodeAny(t *tensor.Tensor) (Value, error) {
-	values, err := decodeRegistered(t, true)
+	values, err := decodeEach(t, true, newValue)
 	if err != nil {
 		return nil, err
 	}
@@ -90,47 +90,40 @@ func DecodeAny(t *tensor.Tensor) (Value, error) {
 }
 
 // DecodeAll is [DecodeAny] for each element of a tensor of any shape, in row-major order.
-func DecodeAll(t *tensor.Tensor) ([]Value, error) { return decodeRegistered(t, false) }
+func DecodeAll(t *tensor.Tensor) ([]Value, error) { return decodeEach(t, false, newValue) }
 
-func decodeRegistered(t *tensor.Tensor, scalar bool) ([]Value, error) {
+// decodeEach decodes each element into the value that target gives for its type name.
+func decodeEach(t *tensor.Tensor, scalar bool, target func(typeName string) Value) ([]Value, error) {
 	var values []Value
-	err := decodeEach(t, scalar, func(data tensor.VariantData) error {
-		v := newValue(data.TypeName)
-		if isNil(v) {
-			return fmt.Errorf("the function registered for %q returned a %w", data.TypeName, errNilValue)
-		}
-		values = append(values, v)
-		return v.DecodeVariant(data)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return values, nil
-}
-
-// decodeEach gives decode a snapshot of each element.
-func decodeEach(t *tensor.Tensor, scalar bool, decode func(tensor.VariantData) error) error {
 	err := tensor.View(t, func(elements []tensor.VariantData) error {
 		rank := len(dimsOf(t))
 		if scalar && rank > 0 {
 			return fmt.Errorf("the tensor has shape %s, not a scalar's; use DecodeAll", t.Shape())
 		}
+		values = make([]Value, len(elements))
 		for i, data := range elements {
-			s := snapshot{shares: make([]storage.Array, 0, len(data.Tensors)), copyForeign: true}
-			err := s.detach(&data)
-			if err == nil {
-				err = decode(data)
-			}
-			if err != nil {
+			values[i] = target(data.TypeName)
+			if err := decodeOne(data, values[i]); err != nil {
 				return atElement(i, rank, err)
 			}
 		}
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("variant: decode: %w", err)
+		return nil, fmt.Errorf("variant: decode: %w", err)
 	}
-	return nil
+	return values, nil
+}
+
+func decodeOne(data tensor.VariantData, into Value) error {
+	if isNil(into) {
+		return errNilValue
+	}
+	s := snapshot{shares: make([]storage.Array, 0, len(data.Tensors)/shareEvery(into)), copyForeign: true}
+	if err := s.detach(&data, into); err != nil {
+		return err
+	}
+	return into.DecodeVariant(data)
 }
 
 // snapshot gives variants tensors of their own, on the storage that they had.
@@ -140,10 +133,18 @@ type snapshot struct {
 	foreign     bool // some share holds foreign memory
 }
 
-func (s *snapshot) detach(data *tensor.VariantData) (err error) {
-	own := make([]*tensor.Tensor, len(data.Tensors))
-	for i, t := range data.Tensors {
-		if own[i], err = s.share(t); err != nil {
+// shareEvery returns 1 if all of v's tensors need a share, and 2 if only a map's values do.
+func shareEvery(v Value) int {
+	if wire.HasPrivateKeys(v) {
+		return 2
+	}
+	return 1
+}
+
+func (s *snapshot) detach(data *tensor.VariantData, v Value) (err error) {
+	own := slices.Clone(data.Tensors)
+	for step, i := shareEvery(v), shareEvery(v)-1; i < len(own); i += step {
+		if own[i], err = s.share(own[i]); err != nil {
 			return atTensor(data.TypeName, i, err)
 		}
 	}

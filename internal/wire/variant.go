@@ -30,3 +30,15 @@ func ExpectPairs(tensors int) error {
 	}
 	return nil
 }
+
+// PrivateKeys, when embedded, marks a map that makes new key tensors to encode and
+// keeps none when it decodes. A snapshot of it can leave out half of its tensors.
+type PrivateKeys struct{}
+
+func (PrivateKeys) privateKeys() {}
+
+// HasPrivateKeys reports whether v embeds [PrivateKeys].
+func HasPrivateKeys(v any) bool {
+	_, ok := v.(interface{ privateKeys() })
+	return ok
+}
