@@ -115,7 +115,7 @@ func importAndIndex(graph *cbridge.Graph, index *graphIndex, graphDef []byte) (t
 
 func unregisteredOp(opType string) error {
 	return &StatusError{Code: NotFound, Message: fmt.Sprintf("op %q is not registered: "+
-		"load its library with tf.WithOpLibraries or, if it is one of TensorFlow's own, install a newer TensorFlow", opType)}
+		"load its library with tf.WithOpLibraries (for a Graph, tf.LoadOpLibrary) or, if it is one of TensorFlow's own, install a newer TensorFlow", opType)}
 }
 
 // sizeLanes decides how many calls run at once, and gives the config pools to

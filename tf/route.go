@@ -96,8 +96,13 @@ func describe(graph *cbridge.Graph, at endpoint) (Spec, error) {
 	if n := op.NumOutputs(); at.index >= n {
 		return Spec{}, fmt.Errorf("operation %q has %d outputs, so there is no %q", at.node, n, at)
 	}
-	output := cbridge.Output{Operation: op, Index: int32(at.index)}
+	return specOf(graph, cbridge.Output{Operation: op, Index: int32(at.index)})
+}
+
+// refOffset is added to a dtype to make that of a reference to it.
+const refOffset = 100
+
+func specOf(graph *cbridge.Graph, output cbridge.Output) (Spec, error) {
 	shape, err := graph.Shape(output)
-	const refOffset = 100
 	return Spec{DType: tensor.DType(output.DType() % refOffset), Shape: shape, AnyRank: shape == nil}, fromStatus(err)
 }

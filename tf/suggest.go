@@ -1,0 +1,53 @@
+package tf
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+func noOperation(name string, known iter.Seq[string]) error {
+	return fmt.Errorf("the graph has no operation %q%s", name, suggestion(name, known))
+}
+
+// suggestion ends an error message with the known names that are nearest to a
+// wrong one, if any is near. Case and a forgotten name scope count for little.
+func suggestion(wrong string, known iter.Seq[string]) string {
+	const most, longest = 5, 512
+	if len(wrong) > longest {
+		return ""
+	}
+	type candidate struct {
+		name     string
+		distance int
+	}
+	var near []candidate
+	wrong = strings.ToLower(wrong)
+	limit := min(1+len(wrong)/4, 4)
+	for name := range known {
+		lower, distance := strings.ToLower(name), limit+1
+		if max(len(lower)-len(wrong), len(wrong)-len(lower)) <= limit {
+			distance = levenshtein.ComputeDistance(wrong, lower)
+		}
+		switch {
+		case strings.HasSuffix(lower, "/"+wrong) || strings.HasSuffix(wrong, "/"+lower):
+			distance = 0
+		case len(wrong) > 2 && strings.Contains(lower, wrong):
+			distance = min(distance, limit)
+		}
+		if distance <= limit {
+			near = append(near, candidate{name, distance})
+		}
+	}
+	if len(near) == 0 {
+		return ""
+	}
+	slices.SortFunc(near, func(a, b candidate) int {
+		return cmp.Or(a.distance-b.distance, len(a.name)-len(b.name), strings.Compare(a.name, b.name))
+	})
+	return "; did you mean " + quoteAll(mapped(near[:min(len(near), most)], func(c candidate) string { return c.name })) + "?"
+}
