@@ -15,9 +15,7 @@ import (
 func (c *call) fetch() error {
 	for i := range c.outputs {
 		if err := c.fetchOne(i); err != nil {
-			for _, result := range c.results[:i] {
-				_ = result.Close() // our own releases do not panic
-			}
+			closeAll(c.results)
 			return err
 		}
 	}
