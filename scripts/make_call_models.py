@@ -53,7 +53,11 @@ def unusual() -> Signatures:
     queue = tf.queue.FIFOQueue(4, tf.float32)
     with tf.control_dependencies([queue.enqueue(x)]):
         queued = tf.constant(True)
+    variants = v1.placeholder(tf.variant)
+    copies = v1.placeholder(tf.int32, [None])
     return {
+        "repeat": ({"x": variants, "picks": copies}, {"y": tf.gather(variants, copies)}),
+        "lock": ({}, {"lock": tf.raw_ops.MutexLock(mutex=tf.raw_ops.MutexV2())}),
         "echo": ({"x": x}, {"x": x, "double": x * 2}),
         "any_shape": ({"x": anything}, {"y": tf.identity(anything)}),
         "strings": ({"x": text}, {"same": tf.identity(text), "length": tf.strings.length(text)}),

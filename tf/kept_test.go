@@ -93,6 +93,22 @@ func TestDatasetCanOnlyStayInTensorFlow(t *testing.T) {
 	assert.Equal(t, []float32{7}, values[float32](t, out["y"]))
 }
 
+func TestLockCannotBeCopiedOut(t *testing.T) {
+	_, err := signature(t, load(t, "unusual"), "lock").Call(t.Context(), nil)
+	assert.ErrorContains(t, err, "cannot serialize")
+}
+
+func TestVariantsOfAnyShapeComeBack(t *testing.T) {
+	repeat := signature(t, load(t, "unusual"), "repeat")
+	a, b := encodedMap(t, "a", []float32{1}), encodedMap(t, "b", []float32{2})
+	both, err := tensor.Stack(a, b)
+	require.NoError(t, err)
+	want, err := tensor.Stack(b, a, b)
+	require.NoError(t, err)
+	assert.True(t, tensor.Equal(want, call(t, repeat, tf.Tensors{"x": both, "picks": tensor.Vector([]int32{1, 0, 1})})["y"]))
+	assert.Equal(t, tensor.Shape{0}, call(t, repeat, tf.Tensors{"x": both, "picks": tensor.Vector([]int32{})})["y"].Shape())
+}
+
 func TestResourceOutputIsAClearError(t *testing.T) {
 	m := load(t, "unusual")
 	_, err := m.Signature("resource")

@@ -1,7 +1,7 @@
 package tf
 
 import (
-	"errors"
+	"fmt"
 	"strings"
 	"sync"
 
@@ -15,13 +15,20 @@ import (
 // variant through the C API. It lasts as long as the process.
 type serializer struct {
 	session *cbridge.Session
-	plan    cbridge.Plan
+	whole   cbridge.Plan
+	element cbridge.Plan // its second input is the element's index
 }
 
 var sharedSerializer = sync.OnceValues(func() (*serializer, error) {
 	add := &nodeAdder{graph: cbridge.NewGraph(), serial: new(int), device: hostDevice}
 	value := add.placeholder(tensor.Variant)
-	s := &serializer{plan: cbridge.Plan{Inputs: inputs(value), Outputs: inputs(add.add("SerializeTensor", nil, inputs(value)))}}
+	index := add.placeholder(tensor.Int64)
+	flat := add.add("Reshape", nil, inputs(value, add.constant(tensor.Vector([]int32{-1}))))
+	element := add.add("GatherV2", nil, inputs(flat, index, add.constant(tensor.Scalar[int32](0))))
+	s := &serializer{
+		whole:   cbridge.Plan{Inputs: inputs(value), Outputs: inputs(add.add("SerializeTensor", nil, inputs(value)))},
+		element: cbridge.Plan{Inputs: inputs(value, index), Outputs: inputs(add.add("SerializeTensor", nil, inputs(element)))},
+	}
 	config := &tfpb.ConfigProto{
 		DeviceCount:              map[string]int32{"GPU": 0},
 		SessionInterOpThreadPool: []*tfpb.ThreadPoolOption{sharedPool(1)},
@@ -47,8 +54,41 @@ func decodeVariant(native *cbridge.Tensor, limits tensor.Limits) (*tensor.Tensor
 	if err != nil {
 		return nil, 0, err
 	}
-	frame := cbridge.NewFrame(&s.plan)
+	value := native.Value()
+	if countOf(&value) <= 1 {
+		frame := cbridge.NewFrame(&s.whole)
+		defer frame.Finish()
+		return s.decode(frame, native, limits)
+	}
+	// TensorFlow survives one element that is too large to serialize, but
+	// crashes on several that reach 2 GiB together.
+	elements, total := make([]tensor.VariantData, countOf(&value)), 0
+	for i := range elements {
+		size, err := s.decodeElement(&elements[i], native, i, limits)
+		if err != nil {
+			return nil, 0, err
+		}
+		total += size
+	}
+	t, err := tensor.FromSlice(elements, value.Shape)
+	return t, total, err
+}
+
+func (s *serializer) decodeElement(into *tensor.VariantData, native *cbridge.Tensor, i int, limits tensor.Limits) (int, error) {
+	frame := cbridge.NewFrame(&s.element)
 	defer frame.Finish()
+	index := feedOf(tensor.Scalar(int64(i)))
+	if _, err := frame.Copy(1, &index, false); err != nil {
+		return 0, err
+	}
+	t, size, err := s.decode(frame, native, limits)
+	if err == nil {
+		*into = storage.Elements[tensor.VariantData]((*storage.Array)(t))[0]
+	}
+	return size, err
+}
+
+func (s *serializer) decode(frame *cbridge.Frame, native *cbridge.Tensor, limits tensor.Limits) (*tensor.Tensor, int, error) {
 	frame.Borrow(0, native)
 	if err := frame.Run(s.session, runInline); err != nil {
 		return nil, 0, fromStatus(err)
@@ -57,15 +97,15 @@ func decodeVariant(native *cbridge.Tensor, limits tensor.Limits) (*tensor.Tensor
 	proto := serialized.Text(0)
 	t, err := limits.UnmarshalProto(proto)
 	if err != nil {
-		return nil, 0, errors.Join(err, errKeepInstead)
+		return nil, 0, fmt.Errorf("%w (a variant cannot be copied out if it holds a resource, or 2 GiB or more); %s", err, keepInstead)
 	}
 	if name := unserializableIn(t); name != "" {
-		return nil, 0, errors.Join(errors.New("TensorFlow cannot serialize a "+name), errKeepInstead)
+		return nil, 0, fmt.Errorf("TensorFlow cannot serialize a %s; %s", name, keepInstead)
 	}
 	return t, len(proto), nil
 }
 
-var errKeepInstead = errors.New("to pass this value on to another call, leave it in TensorFlow with tf.KeepOutputs")
+const keepInstead = "to pass it on to another call, leave it in TensorFlow with tf.KeepOutputs"
 
 // unserializableIn finds a variant that TensorFlow wrote as a bare type name,
 // without its contents.
@@ -74,7 +114,7 @@ func unserializableIn(t *tensor.Tensor) string {
 		return ""
 	}
 	for _, element := range storage.Elements[tensor.VariantData]((*storage.Array)(t)) {
-		if strings.HasSuffix(element.TypeName, "DatasetVariantWrapper") || strings.HasSuffix(element.TypeName, "SharedLockReleaser") {
+		if strings.HasSuffix(element.TypeName, "DatasetVariantWrapper") || strings.Contains(element.TypeName, "::SharedPtrVariant<") {
 			return element.TypeName
 		}
 		for _, nested := range element.Tensors {
