@@ -45,7 +45,7 @@ func Cast(t *Tensor, dt DType) (*Tensor, error) {
 }
 
 // minCastPart is the fewest elements that are worth a goroutine.
-const minCastPart = 1 << 18
+const minCastPart = 1 << 16
 
 func castInParallel(to, from DType, dst, src []byte) {
 	n := len(src) / from.Size()
@@ -53,7 +53,7 @@ func castInParallel(to, from DType, dst, src []byte) {
 		castRun(to, from, dst, src)
 		return
 	}
-	part := max(n/runtime.GOMAXPROCS(0)+1, minCastPart)
+	part := n/min(runtime.GOMAXPROCS(0), n/minCastPart) + 1
 	var wg sync.WaitGroup
 	for start := part; start < n; start += part {
 		end := min(start+part, n)

@@ -1,7 +1,9 @@
 package tensor
 
 import (
+	"encoding/binary"
 	"math"
+	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 )
@@ -42,9 +44,34 @@ func realParts[T float32 | float64](dst []T, src [][2]T) {
 
 func decodeBFloat16(dst []uint32, src []uint16) {
 	dst = dst[:len(src)]
-	for i, bits := range src {
-		dst[i] = uint32(bits) << 16
+	i := 0
+	for ; i < len(src)-3; i += 4 {
+		d, s := (*[4]uint32)(dst[i:i+4]), (*[4]uint16)(src[i:i+4])
+		d[0], d[1], d[2], d[3] = uint32(s[0])<<16, uint32(s[1])<<16, uint32(s[2])<<16, uint32(s[3])<<16
 	}
+	for ; i < len(src); i++ {
+		dst[i] = uint32(src[i]) << 16
+	}
+}
+
+// encodeBFloat16 is a faster encodeFloats for the top half of a float32. It rounds
+// two at once, which goes wrong only beside a NaN.
+func encodeBFloat16(dst []uint16, src []float32) {
+	const both = 1<<32 + 1
+	pairs := unsafe.Slice((*[8]byte)(unsafe.Pointer(unsafe.SliceData(src))), len(src)/2)
+	out := unsafe.Slice((*[4]byte)(unsafe.Pointer(unsafe.SliceData(dst))), len(pairs))
+	var carries uint64 // into a sign bit, from a magnitude above infinity's
+	for i := range pairs {
+		pair := binary.LittleEndian.Uint64(pairs[i][:])
+		carries |= pair&^(float32Sign*both) + (float32Sign-1-float32Infinity)*both
+		pair += 0x7fff*both + pair>>16&both
+		binary.LittleEndian.PutUint32(out[i][:], uint32(pair)>>16|uint32(pair>>48)<<16)
+	}
+	done := 2 * len(pairs)
+	if carries&(float32Sign*both) != 0 {
+		done = 0
+	}
+	encodeFloats(floatFormats[BFloat16], dst[done:], src[done:])
 }
 
 func decodeFloats[T uint8 | uint16](dst []float32, src []T, values []float32) {
@@ -94,7 +121,9 @@ func castFrom[S realNumber](to DType, dst []byte, src []S, scratch []byte) {
 		for i, b := range dst {
 			dst[i] = byte(narrowValue(to, b))
 		}
-	case Float16, BFloat16:
+	case BFloat16:
+		encodeBFloat16(storage.As[uint16](dst), shortenAll(src, scratch))
+	case Float16:
 		encodeFloats(floatFormats[to], storage.As[uint16](dst), shortenAll(src, scratch))
 	default:
 		encodeFloats(floatFormats[to], dst, shortenAll(src, scratch))

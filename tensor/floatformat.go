@@ -3,6 +3,7 @@ package tensor
 import (
 	"math"
 	"sync"
+	"unsafe"
 )
 
 // floatFormat describes a binary float of at most 16 bits.
@@ -14,8 +15,9 @@ type floatFormat struct {
 	fraction int    // bits after the point
 	bias     int
 
-	once  sync.Once
-	table []float32
+	decodeOnce, encodeOnce sync.Once
+	decoding               []float32
+	encoding               *[512]binade
 }
 
 var floatFormats = [len(dtypes)]*floatFormat{
@@ -32,20 +34,20 @@ var floatFormats = [len(dtypes)]*floatFormat{
 // The layout of a float32.
 const (
 	float32Sign     = 1 << 31
-	float32Exponent = 0xff << float32Fraction // also the bits of infinity
+	float32Infinity = 0xff << float32Fraction
 	float32Fraction = 23
 	float32Bias     = 127
 )
 
 // values returns the number that each bit pattern stands for.
 func (f *floatFormat) values() []float32 {
-	f.once.Do(func() {
-		f.table = make([]float32, max(2*f.sign, 256))
-		for bits := range f.table {
-			f.table[bits] = f.decode(uint32(bits))
+	f.decodeOnce.Do(func() {
+		f.decoding = make([]float32, max(2*f.sign, 256))
+		for bits := range f.decoding {
+			f.decoding[bits] = f.decode(uint32(bits))
 		}
 	})
-	return f.table
+	return f.decoding
 }
 
 func (f *floatFormat) decode(bits uint32) float32 {
@@ -71,52 +73,78 @@ func (f *floatFormat) decode(bits uint32) float32 {
 	return float32(x)
 }
 
+// binade converts the float32s of one sign and exponent. For their bits b,
+// b*scale+offset is the result's bits in fixed point, 32 places after the point.
+type binade struct{ scale, offset uint64 }
+
+// binades returns a table that is indexed by a float32's top nine bits.
+func (f *floatFormat) binades() *[512]binade {
+	f.encodeOnce.Do(func() {
+		f.encoding = new([512]binade)
+		for top := range f.encoding {
+			stored := top & 0xff
+			exponent := max(stored, 1) - float32Bias + f.bias
+			// A subnormal result drops more bits. The leading 1 of a normal one, and
+			// any carry from rounding, add to the exponent.
+			dropped := float32Fraction - f.fraction + max(1-exponent, 0)
+			scale := uint64(1) << 32 >> dropped
+			base := uint64(max(exponent-1, 0))<<f.fraction + uint64(top>>8)*uint64(f.sign)
+			leading := uint64(min(stored, 1))
+			f.encoding[top] = binade{scale, base<<32 + (leading-uint64(top))<<float32Fraction*scale}
+		}
+	})
+	return f.encoding
+}
+
+func roundBits(table *[512]binade, bits uint32) uint32 {
+	b := &table[bits>>float32Fraction]
+	fixed := uint64(bits)*b.scale + b.offset
+	return uint32((fixed + (1<<31 - 1) + fixed>>32&1) >> 32)
+}
+
 // encodeFloats rounds each number to the nearest value of f, with ties to even.
 func encodeFloats[T ~uint8 | ~uint16](f *floatFormat, dst []T, src []float32) {
 	dst = dst[:len(src)]
-	if f.bias == float32Bias {
-		encodeBFloat16(dst, src)
-		return
-	}
-	dropped := uint32(float32Fraction-f.fraction) & 31
-	minNormal := uint32(float32Bias+1-f.bias) << float32Fraction
-	ceiling := f.overflow<<dropped + minNormal - 1<<float32Fraction // rounds to f.overflow
-	scale, sign, nan := dropped<<float32Fraction, f.sign, f.nan
-	for i, x := range src {
-		bits := math.Float32bits(x)
-		magnitude := min(bits&^float32Sign, ceiling)
-		// Adding a power of two whose last place is the result's has the processor
-		// do the rounding, subnormals included, and leaves the significand in the
-		// low bits. Its leading 1 and any carry then add to the exponent.
-		exponent := max(magnitude&float32Exponent, minNormal)
-		sum := math.Float32frombits(magnitude) + math.Float32frombits(exponent+scale)
-		code := math.Float32bits(sum) - (exponent + scale) + (exponent-minNormal)>>dropped
-		if math.IsNaN(float64(x)) {
-			code = nan
+	words := unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(src))), len(src))
+	table := f.binades()
+	largest := f.largest<<(float32Fraction-f.fraction) + uint32(float32Bias-f.bias)<<float32Fraction
+	if roundAll(table, dst, words) > largest<<1 {
+		for i, bits := range words {
+			if bits<<1 > largest<<1 {
+				dst[i] = T(f.encodeLarge(table, bits))
+			}
 		}
-		dst[i] = T(code | sign&uint32(int32(bits)>>31))
 	}
-	if nan == sign {
+	if f.nan == f.sign {
 		// A negative number that rounded to zero now reads as NaN.
 		for i, code := range dst {
-			if code == T(nan) && src[i] > -1 && src[i] <= 0 {
+			if code == T(f.nan) && words[i]<<1 <= largest<<1 {
 				dst[i] = 0
 			}
 		}
 	}
 }
 
-// encodeBFloat16 keeps the top half of each float32.
-func encodeBFloat16[T ~uint8 | ~uint16](dst []T, src []float32) {
-	dst = dst[:len(src)]
-	for i, x := range src {
-		bits := math.Float32bits(x)
-		code := (bits + 0x7fff + bits>>16&1) >> 16
-		if bits<<1 > float32Exponent<<1 {
-			code = bits>>16&0x8000 | 0x7fc0
-		}
-		dst[i] = T(code)
+// roundAll is right for numbers in range. So that the caller can tell, it returns
+// the bits of the largest magnitude, shifted left by one.
+//
+//go:noinline
+func roundAll[T ~uint8 | ~uint16](table *[512]binade, dst []T, words []uint32) (peak uint32) {
+	dst = dst[:len(words)]
+	for i, bits := range words {
+		dst[i] = T(roundBits(table, bits))
+		peak = max(peak, bits<<1)
 	}
+	return peak
+}
+
+// encodeLarge encodes NaN, or a number beyond f's largest.
+func (f *floatFormat) encodeLarge(table *[512]binade, bits uint32) uint32 {
+	sign, magnitude := bits>>31*f.sign, bits&^float32Sign
+	if magnitude > float32Infinity {
+		return f.nan | sign
+	}
+	return min(roundBits(table, magnitude), f.overflow) | sign
 }
 
 // shorten returns a float32 that every floatFormat rounds as it would round x.

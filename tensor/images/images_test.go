@@ -176,6 +176,18 @@ func TestPremultipliedPixelsGetTheirColourBack(t *testing.T) {
 	assert.Equal(t, []float32{255, 85, 0, 51, 0, 0, 0, 0}, samples(convert(img, images.Options{Channels: 4})))
 }
 
+func TestOneTranslucentPixelIsFoundAnywhereInARow(t *testing.T) {
+	for x := range 40 {
+		img := image.NewRGBA(image.Rect(0, 0, 40, 1))
+		copy(img.Pix, bytes.Repeat([]byte{0xff}, 160))
+		img.SetRGBA(x, 0, color.RGBA{R: 51, A: 51})
+		for _, width := range []int{3, 40, 400} {
+			o := images.Options{Height: 1, Width: width, Resize: images.Nearest}
+			require.True(t, tensor.Equal(convert(anonymous{img}, o), convert(img, o)), x)
+		}
+	}
+}
+
 func TestRowsOfABatchCanBeSetConcurrently(t *testing.T) {
 	img, want := decode("rgba.png"), fromTensorFlow()["resize/bilinear/3/8x11"]
 	misaligned := make([]byte, 1+4*want.NumBytes())[1:]

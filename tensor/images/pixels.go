@@ -93,6 +93,18 @@ func straightRows(img image.Image, columns []int) func(y int) ([]uint8, []int) {
 
 func allOpaque(pix []uint8, columns []int) bool {
 	alpha := uint8(0xff)
+	if span := pix[4*columns[0] : 4*columns[len(columns)-1]+4]; len(span) <= 16*len(columns) {
+		// Reading the pixels between close columns is faster than skipping them.
+		common := ^uint64(0)
+		for ; len(span) > 32; span = span[32:] {
+			words := binary.LittleEndian
+			common &= words.Uint64(span) & words.Uint64(span[8:]) & words.Uint64(span[16:]) & words.Uint64(span[24:])
+		}
+		for i := 3; i < len(span); i += 4 {
+			alpha &= span[i]
+		}
+		return alpha&uint8(common>>24)&uint8(common>>56) == 0xff
+	}
 	for _, x := range columns {
 		alpha &= pix[4*x+3]
 	}

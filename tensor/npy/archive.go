@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/klauspost/compress/flate"
+
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
@@ -51,6 +53,7 @@ func listArrays(r io.ReaderAt, size int64) ([]*zip.File, error) {
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return nil, err
 	}
+	archive.RegisterDecompressor(zip.Deflate, flate.NewReader) // faster than the standard one
 	var members []*zip.File
 	stored, memory := uint64(size), uint64(storage.MaxAlloc())
 	for _, member := range archive.File {

@@ -7,9 +7,8 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// tile is the side of the squares that are transposed at once, so that both the
-// rows read and the rows written stay in cache.
-const tile = 32
+// band is the number of rows that are filled together, few enough to stay in cache.
+const band = 256
 
 // longAxes returns the dimensions that affect the order of elements.
 func longAxes(shape tensor.Shape) tensor.Shape {
@@ -61,16 +60,26 @@ func toRowMajor[T any](dst, src []T, shape tensor.Shape) {
 // interleaved with those of the other matrices.
 func transpose[T any](dst, src []T, rows, columns, matrices int) {
 	dstStride, srcStride := columns*matrices, rows*matrices
-	for top := 0; top < rows; top += tile {
-		for left := 0; left < columns; left += tile {
-			for row := top; row < min(top+tile, rows); row++ {
-				out := dst[row*dstStride+left:][:min(tile, columns-left)]
-				at := left*srcStride + row
-				for i := range out {
-					out[i] = src[at]
-					at += srcStride
-				}
+	for top := 0; top < rows; top += band {
+		height, column := min(band, rows-top), 0
+		for ; column+8 <= columns; column += 8 {
+			transposeStrip(dst[top*dstStride+column:], src[column*srcStride+top:], height, dstStride, srcStride)
+		}
+		for ; column < columns; column++ {
+			for row, v := range src[column*srcStride+top:][:height] {
+				dst[(top+row)*dstStride+column] = v
 			}
 		}
+	}
+}
+
+// transposeStrip fills eight columns.
+func transposeStrip[T any](dst, src []T, rows, dstStride, srcStride int) {
+	a, b, c, d := src[:rows], src[srcStride:][:rows], src[2*srcStride:][:rows], src[3*srcStride:][:rows]
+	e, f, g, h := src[4*srcStride:][:rows], src[5*srcStride:][:rows], src[6*srcStride:][:rows], src[7*srcStride:][:rows]
+	for row := range a {
+		out := (*[8]T)(dst[row*dstStride:])
+		out[0], out[1], out[2], out[3] = a[row], b[row], c[row], d[row]
+		out[4], out[5], out[6], out[7] = e[row], f[row], g[row], h[row]
 	}
 }

@@ -77,6 +77,20 @@ func TestReadGivesTheValuesThatNumPySaved(t *testing.T) {
 	assert.Equal(t, "float32[2,2] [[1 0] [0 1]]", saved["dense/kernel:0"].String())
 }
 
+func TestALargeFortranArrayIsReordered(t *testing.T) {
+	const rows, columns = 600, 19
+	var data []byte
+	for column := range columns {
+		for row := range rows {
+			data = binary.LittleEndian.AppendUint16(data, uint16(row*columns+column))
+		}
+	}
+	got := must(npy.Read(bytes.NewReader(file("{'descr': '<u2', 'fortran_order': True, 'shape': (600, 19)}", string(data)))))
+	for i, v := range must(tensor.Values[uint16](got)) {
+		require.Equal(t, i, int(v))
+	}
+}
+
 func TestHeadersOfOtherWritersAreRead(t *testing.T) {
 	for _, header := range []string{
 		`{"shape":(1,2),"fortran_order":False,"descr":"u1"}`,
