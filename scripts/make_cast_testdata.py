@@ -13,11 +13,11 @@ import numpy as np
 import tensorflow as tf
 
 OUT = Path(__file__).resolve().parent.parent / "tensor/testdata/casts.npz"
-INTEGERS = "int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()
-COMMON = [*INTEGERS, *"bool float16 bfloat16 float32 float64 complex64 complex128".split()]
-FLOAT8 = [f"float8_{name}" for name in "e5m2 e4m3fn e4m3fnuz e4m3b11fnuz e5m2fnuz".split()]
+INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+COMMON = [*INTEGERS, "bool", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
+FLOAT8 = [f"float8_{name}" for name in ["e5m2", "e4m3fn", "e4m3fnuz", "e4m3b11fnuz", "e5m2fnuz"]]
 SMALL = [*FLOAT8, "float4_e2m1fn"]
-NARROW = "int4 uint4 int2 uint2".split()
+NARROW = ["int4", "uint4", "int2", "uint2"]
 FRACTIONS = [0.0, -0.0, 0.1, -0.7, 1, 1.5, 2.5, -2.5, 99.9, -128, 255.5, 3001, 1e5, -3e9, 1e-6, 1e18, 1e30]
 SPECIAL = [np.inf, -np.inf, np.nan]
 WHOLE = [0, 1, -1, 7, -9, 127, 128, 255, 300, -300, 2049, 65535, 70000, 2**31, 2**40 + 5, 2**63 - 1, -(2**63)]

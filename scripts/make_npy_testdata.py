@@ -6,12 +6,13 @@ same values as little-endian, row-major arrays with strings as UTF-8 bytes.
 
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 OUT = Path(__file__).resolve().parent.parent / "tensor/npy/testdata"
-CODES = "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()
+CODES = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 
 
 def forms() -> dict[str, np.ndarray]:
@@ -59,7 +60,8 @@ def main() -> None:
     save("plain.npz", {name: plain(array) for name, array in arrays.items()})
     for major in (2, 3):
         save(f"version{major}.npz", {"x": np.array([1, 2], "i4")}, (major, 0))
-    np.savez(OUT / "savez.npz", ids=np.array([7, 8]), **{"dense/kernel:0": np.eye(2, dtype="f4")})
+    named: dict[str, Any] = {"ids": np.array([7, 8]), "dense/kernel:0": np.eye(2, dtype="f4")}
+    np.savez(OUT / "savez.npz", **named)
     refused = {
         "pickled": np.array([{"a": 1}], object),
         "records": np.zeros(2, [("x", "f4"), ("y", "i4")]),

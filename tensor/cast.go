@@ -79,8 +79,8 @@ func castRun(to, from DType, dst, src []byte) {
 		return
 	}
 	var unpacked, converted [castChunk]uint64
-	for n := 0; len(src) > 0; dst, src = dst[n*to.Size():], src[n*from.Size():] {
-		n = min(len(src)/from.Size(), castChunk)
+	for len(src) > 0 {
+		n := min(len(src)/from.Size(), castChunk)
 		chunk := src[:n*from.Size()]
 		if from.packed() {
 			carried := scratchBytes(&unpacked)[:n*from.carrier().Size()]
@@ -88,6 +88,7 @@ func castRun(to, from DType, dst, src []byte) {
 			chunk = carried
 		}
 		castCarried(to, from.carrier(), dst[:n*to.Size()], chunk, scratchBytes(&converted))
+		dst, src = dst[n*to.Size():], src[n*from.Size():]
 	}
 }
 

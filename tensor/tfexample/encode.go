@@ -34,7 +34,7 @@ var errTooLarge = errors.New("an example must be smaller than 2 GiB")
 type encoder struct {
 	names    []string
 	features []feature
-	values
+	values   values
 }
 
 // feature is a named list, measured and ready to be written.
