@@ -1,0 +1,100 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// An answer is every element that a contender produced, in order.
+type answer struct {
+	numbers []float64
+	strings []string
+}
+
+// keep adds slices, scalars or a tensor to a. It is free when a is nil.
+func keep[T any](a *answer, value T) {
+	if a != nil {
+		a.add(reflect.ValueOf(value))
+	}
+}
+
+func (a *answer) add(v reflect.Value) {
+	switch {
+	case v.CanFloat():
+		a.numbers = append(a.numbers, v.Float())
+	case v.CanInt():
+		a.numbers = append(a.numbers, float64(v.Int()))
+	case v.CanUint():
+		a.numbers = append(a.numbers, float64(v.Uint()))
+	case v.Kind() == reflect.String:
+		a.strings = append(a.strings, v.String())
+	case v.Kind() == reflect.Interface:
+		a.add(v.Elem())
+	case v.Kind() == reflect.Pointer:
+		read(a, v.Interface().(*tensor.Tensor))
+	default:
+		for i := range v.Len() {
+			a.add(v.Index(i))
+		}
+	}
+}
+
+// read takes a tensor's values as a Go slice, as its user would.
+func read(a *answer, t *tensor.Tensor) {
+	switch t.DType() {
+	case tensor.Float32:
+		keep(a, must(tensor.Values[float32](t)))
+	case tensor.Int64:
+		keep(a, must(tensor.Values[int64](t)))
+	case tensor.String:
+		keep(a, must(tensor.Values[string](t)))
+	default:
+		keep(a, must(tensor.Values[float64](must(tensor.Cast(t, tensor.Float64)))))
+	}
+}
+
+// tolerance allows for sums taken in another order.
+const tolerance = 1e-4
+
+func (a *answer) compare(b *answer) error {
+	if len(a.numbers) != len(b.numbers) {
+		return fmt.Errorf("%d numbers against %d", len(a.numbers), len(b.numbers))
+	}
+	for i, x := range a.numbers {
+		if y := b.numbers[i]; !(math.Abs(x-y) <= tolerance*max(0.01, math.Abs(x))) {
+			return fmt.Errorf("number %d is %g against %g", i, x, y)
+		}
+	}
+	if !slices.Equal(a.strings, b.strings) {
+		return errors.New("the strings differ")
+	}
+	return nil
+}
+
+// agree runs each contender once, and fails unless all give our answer.
+func agree(contenders []contender) error {
+	var want answer
+	contenders[0].answer(&want)
+	if len(want.numbers)+len(want.strings) == 0 {
+		return errors.New("our answer is empty")
+	}
+	for _, c := range contenders {
+		if c.batch != nil {
+			c.batch(1)
+		}
+		if c.answer == nil {
+			continue
+		}
+		var got answer
+		c.answer(&got)
+		if err := want.compare(&got); err != nil {
+			return fmt.Errorf("%s and %s disagree: %w", ours, c.name, err)
+		}
+	}
+	return nil
+}

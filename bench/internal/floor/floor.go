@@ -1,0 +1,181 @@
+// Package floor runs TensorFlow from a loop in C, with nothing of Go in it: the
+// least that a call through the C API can cost. It trusts its caller, and panics
+// when TensorFlow fails.
+package floor
+
+// #cgo LDFLAGS: -ltensorflow
+// #include "floor.h"
+import "C"
+
+import (
+	"strings"
+	"unsafe"
+)
+
+// Session is a loaded model or graph. It is not safe for concurrent use.
+type Session struct {
+	graph   *C.TF_Graph
+	session *C.TF_Session
+	status  *C.TF_Status
+	owned   []unsafe.Pointer
+	calls   []*C.floor_call
+}
+
+// LoadModel loads the SavedModel in dir with a serialized ConfigProto.
+func LoadModel(dir string, config []byte) *Session {
+	return open(config, func(s *Session, options *C.TF_SessionOptions) {
+		tag := s.text("serve")
+		s.session = C.TF_LoadSessionFromSavedModel(options, nil, s.text(dir), &tag, 1, s.graph, nil, s.status)
+	})
+}
+
+// LoadGraph starts a session on a serialized GraphDef.
+func LoadGraph(graphDef, config []byte) *Session {
+	return open(config, func(s *Session, options *C.TF_SessionOptions) {
+		buffer := C.TF_NewBufferFromString(unsafe.Pointer(&graphDef[0]), C.size_t(len(graphDef)))
+		defer C.TF_DeleteBuffer(buffer)
+		importOptions := C.TF_NewImportGraphDefOptions()
+		defer C.TF_DeleteImportGraphDefOptions(importOptions)
+		C.TF_GraphImportGraphDef(s.graph, buffer, importOptions, s.status)
+		s.check()
+		s.session = C.TF_NewSession(s.graph, options, s.status)
+	})
+}
+
+func open(config []byte, start func(*Session, *C.TF_SessionOptions)) *Session {
+	s := &Session{graph: C.TF_NewGraph(), status: C.TF_NewStatus()}
+	options := C.TF_NewSessionOptions()
+	defer C.TF_DeleteSessionOptions(options)
+	C.TF_SetConfig(options, unsafe.Pointer(unsafe.SliceData(config)), C.size_t(len(config)), s.status)
+	s.check()
+	start(s, options)
+	s.check()
+	return s
+}
+
+// Close frees the session and its calls.
+func (s *Session) Close() error {
+	C.TF_DeleteSession(s.session, s.status)
+	C.TF_DeleteGraph(s.graph)
+	C.TF_DeleteStatus(s.status)
+	for _, call := range s.calls {
+		C.free(unsafe.Pointer(call.copied))
+	}
+	for _, p := range s.owned {
+		C.free(p)
+	}
+	return nil
+}
+
+func (s *Session) check() {
+	if C.TF_GetCode(s.status) != C.TF_OK {
+		panic("C floor: " + C.GoString(C.TF_Message(s.status)))
+	}
+}
+
+// inC copies values to aligned C memory that lasts until the session's Close.
+func inC[T any](s *Session, values []T) *T {
+	size := uintptr(len(values)) * unsafe.Sizeof(values[0])
+	p := C.aligned_alloc(64, C.size_t(size/64+1)*64)
+	s.owned = append(s.owned, p)
+	clear(unsafe.Slice((*byte)(p), size)) // the collector must not meet stale pointers
+	copy(unsafe.Slice((*T)(p), len(values)), values)
+	return (*T)(p)
+}
+
+func (s *Session) text(text string) *C.char {
+	return (*C.char)(unsafe.Pointer(inC(s, append([]byte(text), 0))))
+}
+
+// Endpoint names an output of an operation.
+type Endpoint struct {
+	Op    string
+	Index int
+}
+
+func (s *Session) resolve(endpoints []Endpoint) *C.TF_Output {
+	outputs := make([]C.TF_Output, len(endpoints))
+	for i, e := range endpoints {
+		outputs[i] = C.TF_Output{oper: C.TF_GraphOperationByName(s.graph, s.text(e.Op)), index: C.int(e.Index)}
+	}
+	return inC(s, outputs)
+}
+
+// Value is a tensor, held in Data or, for strings, in Strings.
+type Value struct {
+	DType   int
+	Shape   []int64
+	Data    []byte
+	Strings []string
+}
+
+func (s *Session) input(v Value) C.floor_input {
+	in := C.floor_input{dtype: C.TF_DataType(v.DType), rank: C.int(len(v.Shape))}
+	for i, size := range v.Shape {
+		in.dims[i] = C.int64_t(size)
+	}
+	if in.dtype == C.TF_STRING {
+		lengths := make([]C.size_t, len(v.Strings))
+		for i, text := range v.Strings {
+			lengths[i] = C.size_t(len(text))
+		}
+		in.text, in.lengths = s.text(strings.Join(v.Strings, "")), inC(s, lengths)
+		v.Data = make([]byte, len(lengths)*C.sizeof_TF_TString)
+	}
+	in.data, in.size = unsafe.Pointer(inC(s, v.Data)), C.size_t(len(v.Data))
+	return in
+}
+
+// Copies says which copies a call makes: of its inputs into new tensors, and of
+// its outputs into a buffer that it reuses.
+type Copies struct{ In, Out bool }
+
+// Call is a run with its inputs ready in C memory.
+type Call struct {
+	session *Session
+	c       *C.floor_call
+}
+
+// Prepare resolves the names and moves the values to C.
+func (s *Session) Prepare(feeds []Endpoint, values []Value, fetches []Endpoint, copies Copies) Call {
+	in := make([]C.floor_input, len(values))
+	for i, v := range values {
+		in[i] = s.input(v)
+	}
+	c := inC(s, []C.floor_call{{
+		session: s.session, status: s.status,
+		inputs: C.int(len(feeds)), feeds: s.resolve(feeds), in: inC(s, in), fed: inC(s, make([]*C.TF_Tensor, len(feeds))),
+		outputs: C.int(len(fetches)), fetches: s.resolve(fetches), fetched: inC(s, make([]*C.TF_Tensor, len(fetches))),
+		copy_in: C.bool(copies.In), copy_out: C.bool(copies.Out),
+	}})
+	s.calls = append(s.calls, c)
+	return Call{s, c}
+}
+
+// Run makes n calls. Each wraps the inputs, runs the session and deletes every tensor.
+func (c Call) Run(n int) {
+	C.floor_run(c.c, C.int(n), false)
+	c.session.check()
+}
+
+// Results makes one call and returns its outputs, without their shapes.
+func (c Call) Results() []Value {
+	C.floor_run(c.c, 1, true)
+	c.session.check()
+	var results []Value
+	for _, t := range unsafe.Slice(c.c.fetched, c.c.outputs) {
+		v := Value{DType: int(C.TF_TensorType(t))}
+		if v.DType == C.TF_STRING {
+			elements := unsafe.Slice((*C.TF_TString)(C.TF_TensorData(t)), C.TF_TensorElementCount(t))
+			for i := range elements {
+				s := &elements[i]
+				v.Strings = append(v.Strings, C.GoStringN(C.TF_StringGetDataPointer(s), C.int(C.TF_StringGetSize(s))))
+			}
+		} else {
+			v.Data = C.GoBytes(C.TF_TensorData(t), C.int(C.TF_TensorByteSize(t)))
+		}
+		results = append(results, v)
+		C.TF_DeleteTensor(t)
+	}
+	return results
+}

@@ -1,0 +1,118 @@
+// Bench times tensorbridge beside its peers and its floors. Run it with
+// scripts/bench.sh; docs/performance.md describes the method.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime/pprof"
+	"slices"
+	"time"
+)
+
+func groups() []group {
+	return []group{
+		{"calls", "Calling a model", callRows(func(how style) style { return how })},
+		{"deadline", "The same calls, each with a deadline", callRows(withDeadline)},
+		{"prepared", "Prepared calls: CallIndexed into the caller's tensors", preparedRows()},
+	}
+}
+
+var (
+	repo     = flag.String("repo", ".", "the `folder` of the checkout")
+	filter   = flag.String("run", "", "time only the rows whose group/name matches this `regexp`")
+	budget   = flag.Duration("time", 1500*time.Millisecond, "how long to time each row")
+	only     = flag.String("only", "", "time only the `contender` of this name, such as tensorbridge")
+	profile  = flag.String("cpuprofile", "", "write a CPU profile to this `file`; samples are tagged with their contender")
+	list     = flag.Bool("list", false, "list the rows and time nothing")
+	markdown = flag.Bool("markdown", false, "print Markdown")
+	write    = flag.Bool("write", false, "replace the tables in docs/performance.md, and its chart")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	chosen, err := choose()
+	if err != nil {
+		return err
+	}
+	if *list {
+		for _, g := range chosen {
+			for _, r := range g.rows {
+				fmt.Printf("%s/%s\n", g.key, r.name)
+			}
+		}
+		return nil
+	}
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		check(pprof.StartCPUProfile(file))
+		defer pprof.StopCPUProfile()
+	}
+	fmt.Print(machine(), "\n\n")
+	startPools()
+	var tables []table
+	var failures error
+	for _, g := range chosen {
+		t, err := g.measure()
+		tables, failures = append(tables, t), errors.Join(failures, err)
+		if *markdown {
+			fmt.Println(t.markdown())
+		} else {
+			fmt.Println(t.text())
+		}
+	}
+	if failures != nil || !*write {
+		return failures
+	}
+	return writeDocs(*repo, tables)
+}
+
+// choose returns the rows that the flags ask for.
+func choose() ([]group, error) {
+	if *write && *filter+*only != "" {
+		return nil, errors.New("-write needs every row and contender: leave out -run and -only")
+	}
+	pattern, err := regexp.Compile(*filter)
+	if err != nil {
+		return nil, err
+	}
+	var chosen []group
+	for _, g := range groups() {
+		g.rows = slices.DeleteFunc(g.rows, func(r row) bool { return !pattern.MatchString(g.key + "/" + r.name) })
+		if len(g.rows) > 0 {
+			chosen = append(chosen, g)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("no row matches %q: see -list", *filter)
+	}
+	return chosen, nil
+}
+
+func (g group) measure() (t table, failures error) {
+	t.group = g
+	for _, r := range g.rows {
+		failures = errors.Join(failures, r.play(*repo, func(contenders []contender) {
+			if *only != "" {
+				r.goals = nil
+				contenders = slices.DeleteFunc(contenders, func(c contender) bool { return c.name != *only })
+			}
+			t.results = append(t.results, result{r, measure(contenders, *budget)})
+		}))
+	}
+	return t, failures
+}

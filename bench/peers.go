@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	old "github.com/galeone/tensorflow/tensorflow/go"
+	pb "github.com/galeone/tensorflow/tensorflow/go/core/protobuf/for_core_protos_go_proto"
+	tg "github.com/galeone/tfgo"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensorbridge/tensorbridge/bench/internal/floor"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// inlineConfig runs a graph on its caller's thread.
+var inlineConfig = must(proto.Marshal(&pb.ConfigProto{InterOpParallelismThreads: -1}))
+
+// startPools has TensorFlow size its process-wide pools by its own defaults. If
+// an inline session came first, every later default one would get one thread.
+var startPools = sync.OnceFunc(func() {
+	check(must(old.NewSession(old.NewGraph(), nil)).Close())
+})
+
+// A plan is a call as the peers need it: by the names of graph nodes.
+type plan struct {
+	inputs         []input
+	feeds, fetches []floor.Endpoint
+}
+
+// plan looks up the workload's signature. Outputs come sorted by name.
+func (w workload) plan(s *stage) plan {
+	var saved pb.SavedModel
+	check(proto.Unmarshal(must(os.ReadFile(filepath.Join(w.dir(s), "saved_model.pb"))), &saved))
+	signature := saved.MetaGraphs[0].SignatureDef[cmp.Or(w.signature, "serving_default")]
+	p := plan{inputs: w.inputs()}
+	for _, in := range p.inputs {
+		p.feeds = append(p.feeds, endpoint(signature.Inputs[in.name].GetName()))
+	}
+	for _, name := range slices.Sorted(maps.Keys(signature.Outputs)) {
+		p.fetches = append(p.fetches, endpoint(signature.Outputs[name].GetName()))
+	}
+	return p
+}
+
+func endpoint(name string) floor.Endpoint {
+	op, index, _ := strings.Cut(name, ":")
+	return floor.Endpoint{Op: op, Index: must(strconv.Atoi(cmp.Or(index, "0")))}
+}
+
+// throughTfgo is NewTensor, a run and Value, with the nodes looked up beforehand.
+func (p plan) throughTfgo(find func(string, int) old.Output, run func([]old.Output, map[old.Output]*old.Tensor) []*old.Tensor) func(*answer) {
+	resolve := func(endpoints []floor.Endpoint) (outputs []old.Output) {
+		for _, e := range endpoints {
+			outputs = append(outputs, find(e.Op, e.Index))
+		}
+		return outputs
+	}
+	feeds, fetches := resolve(p.feeds), resolve(p.fetches)
+	return func(a *answer) {
+		in := make(map[old.Output]*old.Tensor, len(feeds))
+		for i, feed := range feeds {
+			in[feed] = p.inputs[i].tfgo()
+		}
+		out := run(fetches, in)
+		for _, t := range out {
+			keep(a, t.Value())
+		}
+		runtime.KeepAlive(in)
+		runtime.KeepAlive(out)
+	}
+}
+
+// bothTfgos returns tfgo with default options, and configured to run inline.
+func bothTfgos(start func(*old.SessionOptions) func(*answer)) []contender {
+	return []contender{inGo(tfgo, start(nil)), inGo(tfgoInline, start(&old.SessionOptions{Config: inlineConfig}))}
+}
+
+func (p plan) tfgoModels(dir string) []contender {
+	return bothTfgos(func(options *old.SessionOptions) func(*answer) {
+		model := tg.LoadModel(dir, []string{"serve"}, options) // only the collector can close it
+		return p.throughTfgo(model.Op, model.Exec)
+	})
+}
+
+// floors returns bare C on the pool and inline. The faster is the floor.
+func (p plan) floors(s *stage, copies floor.Copies, load func(config []byte) *floor.Session) (contenders []contender) {
+	var values []floor.Value
+	for _, in := range p.inputs {
+		values = append(values, in.floor)
+	}
+	for _, config := range [][]byte{nil, inlineConfig} {
+		call := opened(s, load(config)).Prepare(p.feeds, values, p.fetches, copies)
+		contenders = append(contenders, contender{
+			name:  cFloor,
+			batch: func(n int) time.Duration { return timeOf(func() { call.Run(n) }) },
+			answer: func(a *answer) {
+				for _, v := range call.Results() {
+					keep(a, fromFloor(v))
+				}
+			},
+		})
+	}
+	return contenders
+}
+
+func (p plan) modelFloors(s *stage, dir string, copies floor.Copies) []contender {
+	return p.floors(s, copies, func(config []byte) *floor.Session { return floor.LoadModel(dir, config) })
+}
+
+func fromFloor(v floor.Value) *tensor.Tensor {
+	dtype := tensor.DType(v.DType)
+	if dtype == tensor.String {
+		return tensor.Vector(v.Strings)
+	}
+	width := must(tensor.Zeros(dtype, nil)).NumBytes()
+	return must(tensor.FromBuffer(dtype, tensor.Shape{int64(len(v.Data) / width)}, v.Data, nil))
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// A group is one table.
+type group struct {
+	key, title string
+	rows       []row
+}
+
+// A row is one job, done by several contenders.
+type row struct {
+	name       string
+	contenders func(*stage) []contender // ours is the first
+	goals      []goal
+	python     bool // it needs Python TensorFlow, or a model that Python makes
+}
+
+func newRow(name string, contenders func(*stage) []contender, goals ...goal) row {
+	return row{name: name, contenders: contenders, goals: goals}
+}
+
+func (r row) needsPython() row {
+	r.python = true
+	return r
+}
+
+// The names of contenders are the headings of the tables.
+const (
+	ours       = "tensorbridge"
+	tfgo       = "tfgo"
+	tfgoInline = "tfgo inline"
+	cFloor     = "C floor"
+	copyFloor  = "copy"
+)
+
+func isFloor(name string) bool { return name == cFloor || name == copyFloor }
+
+// A contender is one way to do a row's job. Of those that share a name, the
+// fastest counts.
+type contender struct {
+	name   string
+	batch  func(n int) time.Duration // does the job n times
+	answer func(*answer)             // does it once; nil if there is no result to compare
+	note   func() string             // optional, shown beside the time
+	quoted time.Duration             // in place of batch, a figure from elsewhere
+}
+
+// inGo makes a contender of a job, which is given a nil answer while it is timed.
+func inGo(name string, job func(*answer)) contender {
+	return contender{name: name, answer: job, batch: func(n int) time.Duration {
+		return timeOf(func() {
+			for range n {
+				job(nil)
+			}
+		})
+	}}
+}
+
+// baseline makes a contender of a job that has no result to compare.
+func baseline(name string, job func()) contender {
+	c := inGo(name, func(*answer) { job() })
+	c.answer = nil
+	return c
+}
+
+func timeOf(job func()) time.Duration {
+	start := time.Now()
+	job()
+	return time.Since(start)
+}
+
+// A stage holds what one row has opened. Rows panic when anything fails.
+type stage struct {
+	repo     string
+	cleanups []func()
+}
+
+func (s *stage) path(parts ...string) string {
+	return filepath.Join(s.repo, filepath.Join(parts...))
+}
+
+func (s *stage) later(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
+
+func (s *stage) close() {
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
+	}
+}
+
+// opened closes c when the row is over.
+func opened[T io.Closer](s *stage, c T) T {
+	s.later(func() { check(c.Close()) })
+	return c
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+// A goal is a target that a row meets or misses.
+type goal struct {
+	text string
+	met  func(result) bool
+}
+
+// times asks for at least ratio times a peer's speed.
+func times(ratio float64, peer string) goal {
+	return goal{fmt.Sprintf("%g× %s", ratio, peer), func(r result) bool { return r.speedup(peer) >= ratio }}
+}
+
+// within asks for at most ratio times another's time, plus some microseconds.
+func within(ratio, micros float64, other string) goal {
+	text := fmt.Sprintf("within %g× %s", ratio, other)
+	if micros > 0 {
+		text += fmt.Sprintf(" + %g µs", micros)
+	}
+	return goal{text, func(r result) bool { return r.nanos(ours) <= ratio*r.nanos(other)+1000*micros }}
+}
