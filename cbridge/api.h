@@ -45,6 +45,11 @@ typedef void (*tb_deleter)(void *data, size_t size, void *arg);
   VOID(TF_AddControlInput, (TF_OperationDescription *a, TF_Operation *b), (a, b)) \
   VOID(TF_SetAttrValueProto, (TF_OperationDescription *a, const char *b, const void *c, size_t d, TF_Status *e), (a, b, c, d, e)) \
   VALUE(TF_Operation *, TF_FinishOperation, (TF_OperationDescription *a, TF_Status *b), (a, b)) \
+  VOID(TF_AddGradientsWithPrefix, (TF_Graph *a, const char *b, TF_Output *c, int d, TF_Output *e, int f, TF_Output *g, TF_Status *h, TF_Output *i), (a, b, c, d, e, f, g, h, i)) \
+  VALUE(TF_Function *, TF_GraphToFunction, (const TF_Graph *a, const char *b, unsigned char c, int d, const TF_Operation *const *e, int f, const TF_Output *g, int h, const TF_Output *i, const char *const *j, const TF_FunctionOptions *k, const char *l, TF_Status *m), (a, b, c, d, e, f, g, h, i, j, k, l, m)) \
+  VOID(TF_GraphCopyFunction, (TF_Graph *a, const TF_Function *b, const TF_Function *c, TF_Status *d), (a, b, c, d)) \
+  VOID(TF_DeleteFunction, (TF_Function *a), (a)) \
+  VALUE(TF_Buffer *, TF_GetAllOpList, (void), ()) \
   VALUE(TF_Library *, TF_LoadLibrary, (const char *a, TF_Status *b), (a, b)) \
   VOID(TF_DeleteLibraryHandle, (TF_Library *a), (a)) \
   VALUE(TF_SessionOptions *, TF_NewSessionOptions, (void), ()) \

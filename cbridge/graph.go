@@ -139,3 +139,50 @@ func (g *Graph) Add(spec OpSpec) (Operation, error) {
 	err := withStatus(func(status *C.TF_Status) { op.c = C.tb_TF_FinishOperation(desc, status) })
 	return op, cmp.Or(attrErr, err)
 }
+
+// AddGradients adds the operations that compute the derivative of y by each of
+// xs, with names under prefix. Where no gradient flows, the result is the zero Output.
+func (g *Graph) AddGradients(prefix string, y Output, xs []Output) ([]Output, error) {
+	var texts cStrings
+	defer texts.free()
+	gradients := make([]Output, len(xs))
+	err := withStatus(func(status *C.TF_Status) {
+		C.tb_TF_AddGradientsWithPrefix(g.c, texts.add(prefix), nativeOutputs([]Output{y}), 1,
+			nativeOutputs(xs), C.int(len(xs)), nil, status, nativeOutputs(gradients))
+	})
+	return gradients, err
+}
+
+// AddFunction adds all of body to the Graph's library, as a function.
+func (g *Graph) AddFunction(name string, body *Graph, inputs, outputs []Output) error {
+	var texts cStrings
+	defer texts.free()
+	return withStatus(func(status *C.TF_Status) {
+		const allOperations = -1
+		function := C.tb_TF_GraphToFunction(body.c, texts.add(name), 0, allOperations, nil,
+			C.int(len(inputs)), nativeOutputs(inputs), C.int(len(outputs)), nativeOutputs(outputs), nil, nil, nil, status)
+		if function != nil {
+			defer C.tb_TF_DeleteFunction(function)
+			C.tb_TF_GraphCopyFunction(g.c, function, nil, status)
+		}
+	})
+}
+
+// RegisteredOps returns the library's ops as a serialized OpList.
+func RegisteredOps() []byte {
+	buffer := C.tb_TF_GetAllOpList()
+	defer C.tb_TF_DeleteBuffer(buffer)
+	return C.GoBytes(buffer.data, C.int(buffer.length))
+}
+
+// RunTargets runs operations with no feeds or fetches, under serialized
+// RunOptions, and returns the serialized RunMetadata.
+func (s *Session) RunTargets(targets []Operation, options []byte) (metadata []byte, err error) {
+	_ = withBuffer(options, func(runOptions *C.TF_Buffer, _ *C.TF_Status) { // the run has a status of its own
+		metadata, err = readBuffer(func(out *C.TF_Buffer, status *C.TF_Status) {
+			C.tb_TF_SessionRun(s.c, runOptions, nil, nil, 0, nil, nil, 0,
+				(**C.TF_Operation)(unsafe.Pointer(unsafe.SliceData(targets))), C.int(len(targets)), out, status)
+		})
+	})
+	return metadata, err
+}

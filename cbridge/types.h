@@ -9,6 +9,8 @@ typedef unsigned TF_Code;
 typedef unsigned TF_DataType;
 
 typedef struct TF_DeviceList TF_DeviceList;
+typedef struct TF_Function TF_Function;
+typedef struct TF_FunctionOptions TF_FunctionOptions;
 typedef struct TF_Graph TF_Graph;
 typedef struct TF_ImportGraphDefOptions TF_ImportGraphDefOptions;
 typedef struct TF_Library TF_Library;

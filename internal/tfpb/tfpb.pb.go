@@ -531,10 +531,12 @@ func (x *TensorShape) GetUnknownRank() bool {
 }
 
 type FunctionDefLibrary struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Function      []*FunctionDef         `protobuf:"bytes,1,rep,name=function,proto3" json:"function,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state               protoimpl.MessageState                   `protogen:"open.v1"`
+	Function            []*FunctionDef                           `protobuf:"bytes,1,rep,name=function,proto3" json:"function,omitempty"`
+	Gradient            []*FunctionDefLibrary_GradientDef        `protobuf:"bytes,2,rep,name=gradient,proto3" json:"gradient,omitempty"`
+	RegisteredGradients []*FunctionDefLibrary_RegisteredGradient `protobuf:"bytes,3,rep,name=registered_gradients,json=registeredGradients,proto3" json:"registered_gradients,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *FunctionDefLibrary) Reset() {
@@ -570,6 +572,20 @@ func (*FunctionDefLibrary) Descriptor() ([]byte, []int) {
 func (x *FunctionDefLibrary) GetFunction() []*FunctionDef {
 	if x != nil {
 		return x.Function
+	}
+	return nil
+}
+
+func (x *FunctionDefLibrary) GetGradient() []*FunctionDefLibrary_GradientDef {
+	if x != nil {
+		return x.Gradient
+	}
+	return nil
+}
+
+func (x *FunctionDefLibrary) GetRegisteredGradients() []*FunctionDefLibrary_RegisteredGradient {
+	if x != nil {
+		return x.RegisteredGradients
 	}
 	return nil
 }
@@ -710,6 +726,94 @@ func (x *OpDef) GetIsStateful() bool {
 	return false
 }
 
+type OpList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Op            []*OpDef               `protobuf:"bytes,1,rep,name=op,proto3" json:"op,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpList) Reset() {
+	*x = OpList{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpList) ProtoMessage() {}
+
+func (x *OpList) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpList.ProtoReflect.Descriptor instead.
+func (*OpList) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *OpList) GetOp() []*OpDef {
+	if x != nil {
+		return x.Op
+	}
+	return nil
+}
+
+type TrackableObjectGraph struct {
+	state         protoimpl.MessageState                  `protogen:"open.v1"`
+	Nodes         []*TrackableObjectGraph_TrackableObject `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrackableObjectGraph) Reset() {
+	*x = TrackableObjectGraph{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrackableObjectGraph) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrackableObjectGraph) ProtoMessage() {}
+
+func (x *TrackableObjectGraph) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrackableObjectGraph.ProtoReflect.Descriptor instead.
+func (*TrackableObjectGraph) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *TrackableObjectGraph) GetNodes() []*TrackableObjectGraph_TrackableObject {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
 type SavedModel struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	MetaGraphs    []*MetaGraphDef        `protobuf:"bytes,2,rep,name=meta_graphs,json=metaGraphs,proto3" json:"meta_graphs,omitempty"`
@@ -719,7 +823,7 @@ type SavedModel struct {
 
 func (x *SavedModel) Reset() {
 	*x = SavedModel{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[9]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +835,7 @@ func (x *SavedModel) String() string {
 func (*SavedModel) ProtoMessage() {}
 
 func (x *SavedModel) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[9]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +848,7 @@ func (x *SavedModel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedModel.ProtoReflect.Descriptor instead.
 func (*SavedModel) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{9}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SavedModel) GetMetaGraphs() []*MetaGraphDef {
@@ -768,7 +872,7 @@ type MetaGraphDef struct {
 
 func (x *MetaGraphDef) Reset() {
 	*x = MetaGraphDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[10]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +884,7 @@ func (x *MetaGraphDef) String() string {
 func (*MetaGraphDef) ProtoMessage() {}
 
 func (x *MetaGraphDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[10]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +897,7 @@ func (x *MetaGraphDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MetaGraphDef.ProtoReflect.Descriptor instead.
 func (*MetaGraphDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{10}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MetaGraphDef) GetMetaInfoDef() *MetaGraphDef_MetaInfoDef {
@@ -849,7 +953,7 @@ type SaverDef struct {
 
 func (x *SaverDef) Reset() {
 	*x = SaverDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[11]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +965,7 @@ func (x *SaverDef) String() string {
 func (*SaverDef) ProtoMessage() {}
 
 func (x *SaverDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[11]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +978,7 @@ func (x *SaverDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaverDef.ProtoReflect.Descriptor instead.
 func (*SaverDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{11}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SaverDef) GetFilenameTensorName() string {
@@ -908,7 +1012,7 @@ type CollectionDef struct {
 
 func (x *CollectionDef) Reset() {
 	*x = CollectionDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[12]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1024,7 @@ func (x *CollectionDef) String() string {
 func (*CollectionDef) ProtoMessage() {}
 
 func (x *CollectionDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[12]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1037,7 @@ func (x *CollectionDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectionDef.ProtoReflect.Descriptor instead.
 func (*CollectionDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{12}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CollectionDef) GetNodeList() *CollectionDef_NodeList {
@@ -960,7 +1064,7 @@ type AssetFileDef struct {
 
 func (x *AssetFileDef) Reset() {
 	*x = AssetFileDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[13]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -972,7 +1076,7 @@ func (x *AssetFileDef) String() string {
 func (*AssetFileDef) ProtoMessage() {}
 
 func (x *AssetFileDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[13]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -985,7 +1089,7 @@ func (x *AssetFileDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssetFileDef.ProtoReflect.Descriptor instead.
 func (*AssetFileDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{13}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AssetFileDef) GetTensorInfo() *TensorInfo {
@@ -1013,7 +1117,7 @@ type SignatureDef struct {
 
 func (x *SignatureDef) Reset() {
 	*x = SignatureDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[14]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1129,7 @@ func (x *SignatureDef) String() string {
 func (*SignatureDef) ProtoMessage() {}
 
 func (x *SignatureDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[14]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1142,7 @@ func (x *SignatureDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignatureDef.ProtoReflect.Descriptor instead.
 func (*SignatureDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{14}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SignatureDef) GetInputs() map[string]*TensorInfo {
@@ -1075,7 +1179,7 @@ type TensorInfo struct {
 
 func (x *TensorInfo) Reset() {
 	*x = TensorInfo{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[15]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1191,7 @@ func (x *TensorInfo) String() string {
 func (*TensorInfo) ProtoMessage() {}
 
 func (x *TensorInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[15]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1204,7 @@ func (x *TensorInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo.ProtoReflect.Descriptor instead.
 func (*TensorInfo) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{15}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TensorInfo) GetName() string {
@@ -1147,13 +1251,14 @@ type ConfigProto struct {
 	AllowSoftPlacement        *bool                  `protobuf:"varint,7,opt,name=allow_soft_placement,json=allowSoftPlacement,proto3,oneof" json:"allow_soft_placement,omitempty"`
 	OperationTimeoutInMs      int64                  `protobuf:"varint,11,opt,name=operation_timeout_in_ms,json=operationTimeoutInMs,proto3" json:"operation_timeout_in_ms,omitempty"`
 	SessionInterOpThreadPool  []*ThreadPoolOption    `protobuf:"bytes,12,rep,name=session_inter_op_thread_pool,json=sessionInterOpThreadPool,proto3" json:"session_inter_op_thread_pool,omitempty"`
+	IsolateSessionState       bool                   `protobuf:"varint,15,opt,name=isolate_session_state,json=isolateSessionState,proto3" json:"isolate_session_state,omitempty"`
 	unknownFields             protoimpl.UnknownFields
 	sizeCache                 protoimpl.SizeCache
 }
 
 func (x *ConfigProto) Reset() {
 	*x = ConfigProto{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[16]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1270,7 @@ func (x *ConfigProto) String() string {
 func (*ConfigProto) ProtoMessage() {}
 
 func (x *ConfigProto) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[16]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1178,7 +1283,7 @@ func (x *ConfigProto) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigProto.ProtoReflect.Descriptor instead.
 func (*ConfigProto) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ConfigProto) GetDeviceCount() map[string]int32 {
@@ -1230,6 +1335,13 @@ func (x *ConfigProto) GetSessionInterOpThreadPool() []*ThreadPoolOption {
 	return nil
 }
 
+func (x *ConfigProto) GetIsolateSessionState() bool {
+	if x != nil {
+		return x.IsolateSessionState
+	}
+	return false
+}
+
 type GPUOptions struct {
 	state                       protoimpl.MessageState `protogen:"open.v1"`
 	PerProcessGpuMemoryFraction float64                `protobuf:"fixed64,1,opt,name=per_process_gpu_memory_fraction,json=perProcessGpuMemoryFraction,proto3" json:"per_process_gpu_memory_fraction,omitempty"`
@@ -1241,7 +1353,7 @@ type GPUOptions struct {
 
 func (x *GPUOptions) Reset() {
 	*x = GPUOptions{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1365,7 @@ func (x *GPUOptions) String() string {
 func (*GPUOptions) ProtoMessage() {}
 
 func (x *GPUOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1378,7 @@ func (x *GPUOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPUOptions.ProtoReflect.Descriptor instead.
 func (*GPUOptions) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GPUOptions) GetPerProcessGpuMemoryFraction() float64 {
@@ -1300,7 +1412,7 @@ type ThreadPoolOption struct {
 
 func (x *ThreadPoolOption) Reset() {
 	*x = ThreadPoolOption{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1312,7 +1424,7 @@ func (x *ThreadPoolOption) String() string {
 func (*ThreadPoolOption) ProtoMessage() {}
 
 func (x *ThreadPoolOption) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1325,7 +1437,7 @@ func (x *ThreadPoolOption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThreadPoolOption.ProtoReflect.Descriptor instead.
 func (*ThreadPoolOption) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{18}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ThreadPoolOption) GetNumThreads() int32 {
@@ -1343,16 +1455,17 @@ func (x *ThreadPoolOption) GetGlobalName() string {
 }
 
 type RunOptions struct {
-	state             protoimpl.MessageState `protogen:"open.v1"`
-	TimeoutInMs       int64                  `protobuf:"varint,2,opt,name=timeout_in_ms,json=timeoutInMs,proto3" json:"timeout_in_ms,omitempty"`
-	InterOpThreadPool int32                  `protobuf:"varint,3,opt,name=inter_op_thread_pool,json=interOpThreadPool,proto3" json:"inter_op_thread_pool,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	state                 protoimpl.MessageState `protogen:"open.v1"`
+	TimeoutInMs           int64                  `protobuf:"varint,2,opt,name=timeout_in_ms,json=timeoutInMs,proto3" json:"timeout_in_ms,omitempty"`
+	InterOpThreadPool     int32                  `protobuf:"varint,3,opt,name=inter_op_thread_pool,json=interOpThreadPool,proto3" json:"inter_op_thread_pool,omitempty"`
+	OutputPartitionGraphs bool                   `protobuf:"varint,5,opt,name=output_partition_graphs,json=outputPartitionGraphs,proto3" json:"output_partition_graphs,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *RunOptions) Reset() {
 	*x = RunOptions{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1364,7 +1477,7 @@ func (x *RunOptions) String() string {
 func (*RunOptions) ProtoMessage() {}
 
 func (x *RunOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1377,7 +1490,7 @@ func (x *RunOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunOptions.ProtoReflect.Descriptor instead.
 func (*RunOptions) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RunOptions) GetTimeoutInMs() int64 {
@@ -1392,6 +1505,57 @@ func (x *RunOptions) GetInterOpThreadPool() int32 {
 		return x.InterOpThreadPool
 	}
 	return 0
+}
+
+func (x *RunOptions) GetOutputPartitionGraphs() bool {
+	if x != nil {
+		return x.OutputPartitionGraphs
+	}
+	return false
+}
+
+type RunMetadata struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	PartitionGraphs []*GraphDef            `protobuf:"bytes,3,rep,name=partition_graphs,json=partitionGraphs,proto3" json:"partition_graphs,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *RunMetadata) Reset() {
+	*x = RunMetadata{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunMetadata) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunMetadata) ProtoMessage() {}
+
+func (x *RunMetadata) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunMetadata.ProtoReflect.Descriptor instead.
+func (*RunMetadata) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *RunMetadata) GetPartitionGraphs() []*GraphDef {
+	if x != nil {
+		return x.PartitionGraphs
+	}
+	return nil
 }
 
 type AttrValue_ListValue struct {
@@ -1410,7 +1574,7 @@ type AttrValue_ListValue struct {
 
 func (x *AttrValue_ListValue) Reset() {
 	*x = AttrValue_ListValue{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +1586,7 @@ func (x *AttrValue_ListValue) String() string {
 func (*AttrValue_ListValue) ProtoMessage() {}
 
 func (x *AttrValue_ListValue) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1667,7 @@ type TensorShape_Dim struct {
 
 func (x *TensorShape_Dim) Reset() {
 	*x = TensorShape_Dim{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[23]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1515,7 +1679,7 @@ func (x *TensorShape_Dim) String() string {
 func (*TensorShape_Dim) ProtoMessage() {}
 
 func (x *TensorShape_Dim) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[23]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1538,6 +1702,102 @@ func (x *TensorShape_Dim) GetSize() int64 {
 	return 0
 }
 
+type FunctionDefLibrary_GradientDef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FunctionName  string                 `protobuf:"bytes,1,opt,name=function_name,json=functionName,proto3" json:"function_name,omitempty"`
+	GradientFunc  string                 `protobuf:"bytes,2,opt,name=gradient_func,json=gradientFunc,proto3" json:"gradient_func,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FunctionDefLibrary_GradientDef) Reset() {
+	*x = FunctionDefLibrary_GradientDef{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FunctionDefLibrary_GradientDef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FunctionDefLibrary_GradientDef) ProtoMessage() {}
+
+func (x *FunctionDefLibrary_GradientDef) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FunctionDefLibrary_GradientDef.ProtoReflect.Descriptor instead.
+func (*FunctionDefLibrary_GradientDef) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{6, 0}
+}
+
+func (x *FunctionDefLibrary_GradientDef) GetFunctionName() string {
+	if x != nil {
+		return x.FunctionName
+	}
+	return ""
+}
+
+func (x *FunctionDefLibrary_GradientDef) GetGradientFunc() string {
+	if x != nil {
+		return x.GradientFunc
+	}
+	return ""
+}
+
+type FunctionDefLibrary_RegisteredGradient struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	GradientFunc  string                 `protobuf:"bytes,1,opt,name=gradient_func,json=gradientFunc,proto3" json:"gradient_func,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FunctionDefLibrary_RegisteredGradient) Reset() {
+	*x = FunctionDefLibrary_RegisteredGradient{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FunctionDefLibrary_RegisteredGradient) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FunctionDefLibrary_RegisteredGradient) ProtoMessage() {}
+
+func (x *FunctionDefLibrary_RegisteredGradient) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FunctionDefLibrary_RegisteredGradient.ProtoReflect.Descriptor instead.
+func (*FunctionDefLibrary_RegisteredGradient) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{6, 1}
+}
+
+func (x *FunctionDefLibrary_RegisteredGradient) GetGradientFunc() string {
+	if x != nil {
+		return x.GradientFunc
+	}
+	return ""
+}
+
 type OpDef_ArgDef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1552,7 +1812,7 @@ type OpDef_ArgDef struct {
 
 func (x *OpDef_ArgDef) Reset() {
 	*x = OpDef_ArgDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[25]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1824,7 @@ func (x *OpDef_ArgDef) String() string {
 func (*OpDef_ArgDef) ProtoMessage() {}
 
 func (x *OpDef_ArgDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[25]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1633,7 +1893,7 @@ type OpDef_AttrDef struct {
 
 func (x *OpDef_AttrDef) Reset() {
 	*x = OpDef_AttrDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +1905,7 @@ func (x *OpDef_AttrDef) String() string {
 func (*OpDef_AttrDef) ProtoMessage() {}
 
 func (x *OpDef_AttrDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,6 +1942,102 @@ func (x *OpDef_AttrDef) GetDefaultValue() *AttrValue {
 	return nil
 }
 
+type TrackableObjectGraph_SerializedTensor struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FullName      string                 `protobuf:"bytes,2,opt,name=full_name,json=fullName,proto3" json:"full_name,omitempty"`
+	CheckpointKey string                 `protobuf:"bytes,3,opt,name=checkpoint_key,json=checkpointKey,proto3" json:"checkpoint_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrackableObjectGraph_SerializedTensor) Reset() {
+	*x = TrackableObjectGraph_SerializedTensor{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrackableObjectGraph_SerializedTensor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrackableObjectGraph_SerializedTensor) ProtoMessage() {}
+
+func (x *TrackableObjectGraph_SerializedTensor) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrackableObjectGraph_SerializedTensor.ProtoReflect.Descriptor instead.
+func (*TrackableObjectGraph_SerializedTensor) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{10, 0}
+}
+
+func (x *TrackableObjectGraph_SerializedTensor) GetFullName() string {
+	if x != nil {
+		return x.FullName
+	}
+	return ""
+}
+
+func (x *TrackableObjectGraph_SerializedTensor) GetCheckpointKey() string {
+	if x != nil {
+		return x.CheckpointKey
+	}
+	return ""
+}
+
+type TrackableObjectGraph_TrackableObject struct {
+	state         protoimpl.MessageState                   `protogen:"open.v1"`
+	Attributes    []*TrackableObjectGraph_SerializedTensor `protobuf:"bytes,2,rep,name=attributes,proto3" json:"attributes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrackableObjectGraph_TrackableObject) Reset() {
+	*x = TrackableObjectGraph_TrackableObject{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrackableObjectGraph_TrackableObject) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrackableObjectGraph_TrackableObject) ProtoMessage() {}
+
+func (x *TrackableObjectGraph_TrackableObject) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrackableObjectGraph_TrackableObject.ProtoReflect.Descriptor instead.
+func (*TrackableObjectGraph_TrackableObject) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{10, 1}
+}
+
+func (x *TrackableObjectGraph_TrackableObject) GetAttributes() []*TrackableObjectGraph_SerializedTensor {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
 type MetaGraphDef_MetaInfoDef struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	Tags              []string               `protobuf:"bytes,4,rep,name=tags,proto3" json:"tags,omitempty"`
@@ -1692,7 +2048,7 @@ type MetaGraphDef_MetaInfoDef struct {
 
 func (x *MetaGraphDef_MetaInfoDef) Reset() {
 	*x = MetaGraphDef_MetaInfoDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[27]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +2060,7 @@ func (x *MetaGraphDef_MetaInfoDef) String() string {
 func (*MetaGraphDef_MetaInfoDef) ProtoMessage() {}
 
 func (x *MetaGraphDef_MetaInfoDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[27]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +2073,7 @@ func (x *MetaGraphDef_MetaInfoDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MetaGraphDef_MetaInfoDef.ProtoReflect.Descriptor instead.
 func (*MetaGraphDef_MetaInfoDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{10, 0}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *MetaGraphDef_MetaInfoDef) GetTags() []string {
@@ -1743,7 +2099,7 @@ type CollectionDef_NodeList struct {
 
 func (x *CollectionDef_NodeList) Reset() {
 	*x = CollectionDef_NodeList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1755,7 +2111,7 @@ func (x *CollectionDef_NodeList) String() string {
 func (*CollectionDef_NodeList) ProtoMessage() {}
 
 func (x *CollectionDef_NodeList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1768,7 +2124,7 @@ func (x *CollectionDef_NodeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectionDef_NodeList.ProtoReflect.Descriptor instead.
 func (*CollectionDef_NodeList) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{12, 0}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *CollectionDef_NodeList) GetValue() []string {
@@ -1787,7 +2143,7 @@ type CollectionDef_Any struct {
 
 func (x *CollectionDef_Any) Reset() {
 	*x = CollectionDef_Any{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +2155,7 @@ func (x *CollectionDef_Any) String() string {
 func (*CollectionDef_Any) ProtoMessage() {}
 
 func (x *CollectionDef_Any) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +2168,7 @@ func (x *CollectionDef_Any) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectionDef_Any.ProtoReflect.Descriptor instead.
 func (*CollectionDef_Any) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{12, 1}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{14, 1}
 }
 
 func (x *CollectionDef_Any) GetValue() []byte {
@@ -1831,7 +2187,7 @@ type CollectionDef_AnyList struct {
 
 func (x *CollectionDef_AnyList) Reset() {
 	*x = CollectionDef_AnyList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1843,7 +2199,7 @@ func (x *CollectionDef_AnyList) String() string {
 func (*CollectionDef_AnyList) ProtoMessage() {}
 
 func (x *CollectionDef_AnyList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1856,7 +2212,7 @@ func (x *CollectionDef_AnyList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectionDef_AnyList.ProtoReflect.Descriptor instead.
 func (*CollectionDef_AnyList) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{12, 2}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{14, 2}
 }
 
 func (x *CollectionDef_AnyList) GetValue() []*CollectionDef_Any {
@@ -1877,7 +2233,7 @@ type TensorInfo_CooSparse struct {
 
 func (x *TensorInfo_CooSparse) Reset() {
 	*x = TensorInfo_CooSparse{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[36]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1889,7 +2245,7 @@ func (x *TensorInfo_CooSparse) String() string {
 func (*TensorInfo_CooSparse) ProtoMessage() {}
 
 func (x *TensorInfo_CooSparse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[36]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1902,7 +2258,7 @@ func (x *TensorInfo_CooSparse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo_CooSparse.ProtoReflect.Descriptor instead.
 func (*TensorInfo_CooSparse) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{15, 0}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17, 0}
 }
 
 func (x *TensorInfo_CooSparse) GetValuesTensorName() string {
@@ -1935,7 +2291,7 @@ type TensorInfo_TypeSpec struct {
 
 func (x *TensorInfo_TypeSpec) Reset() {
 	*x = TensorInfo_TypeSpec{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[37]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1947,7 +2303,7 @@ func (x *TensorInfo_TypeSpec) String() string {
 func (*TensorInfo_TypeSpec) ProtoMessage() {}
 
 func (x *TensorInfo_TypeSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[37]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1960,7 +2316,7 @@ func (x *TensorInfo_TypeSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo_TypeSpec.ProtoReflect.Descriptor instead.
 func (*TensorInfo_TypeSpec) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{15, 1}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17, 1}
 }
 
 func (x *TensorInfo_TypeSpec) GetTypeSpecClass() int32 {
@@ -1980,7 +2336,7 @@ type TensorInfo_CompositeTensor struct {
 
 func (x *TensorInfo_CompositeTensor) Reset() {
 	*x = TensorInfo_CompositeTensor{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2348,7 @@ func (x *TensorInfo_CompositeTensor) String() string {
 func (*TensorInfo_CompositeTensor) ProtoMessage() {}
 
 func (x *TensorInfo_CompositeTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2361,7 @@ func (x *TensorInfo_CompositeTensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo_CompositeTensor.ProtoReflect.Descriptor instead.
 func (*TensorInfo_CompositeTensor) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{15, 2}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17, 2}
 }
 
 func (x *TensorInfo_CompositeTensor) GetTypeSpec() *TensorInfo_TypeSpec {
@@ -2076,9 +2432,16 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\x03dim\x18\x02 \x03(\v2\".tensorbridge.tfpb.TensorShape.DimR\x03dim\x12!\n" +
 	"\funknown_rank\x18\x03 \x01(\bR\vunknownRank\x1a\x19\n" +
 	"\x03Dim\x12\x12\n" +
-	"\x04size\x18\x01 \x01(\x03R\x04size\"P\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\"\xa0\x03\n" +
 	"\x12FunctionDefLibrary\x12:\n" +
-	"\bfunction\x18\x01 \x03(\v2\x1e.tensorbridge.tfpb.FunctionDefR\bfunction\"\x91\x02\n" +
+	"\bfunction\x18\x01 \x03(\v2\x1e.tensorbridge.tfpb.FunctionDefR\bfunction\x12M\n" +
+	"\bgradient\x18\x02 \x03(\v21.tensorbridge.tfpb.FunctionDefLibrary.GradientDefR\bgradient\x12k\n" +
+	"\x14registered_gradients\x18\x03 \x03(\v28.tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradientR\x13registeredGradients\x1aW\n" +
+	"\vGradientDef\x12#\n" +
+	"\rfunction_name\x18\x01 \x01(\tR\ffunctionName\x12#\n" +
+	"\rgradient_func\x18\x02 \x01(\tR\fgradientFunc\x1a9\n" +
+	"\x12RegisteredGradient\x12#\n" +
+	"\rgradient_func\x18\x01 \x01(\tR\fgradientFunc\"\x91\x02\n" +
 	"\vFunctionDef\x126\n" +
 	"\tsignature\x18\x01 \x01(\v2\x18.tensorbridge.tfpb.OpDefR\tsignature\x125\n" +
 	"\bnode_def\x18\x03 \x03(\v2\x1a.tensorbridge.tfpb.NodeDefR\anodeDef\x12<\n" +
@@ -2105,7 +2468,18 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\aAttrDef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12A\n" +
-	"\rdefault_value\x18\x03 \x01(\v2\x1c.tensorbridge.tfpb.AttrValueR\fdefaultValue\"N\n" +
+	"\rdefault_value\x18\x03 \x01(\v2\x1c.tensorbridge.tfpb.AttrValueR\fdefaultValue\"2\n" +
+	"\x06OpList\x12(\n" +
+	"\x02op\x18\x01 \x03(\v2\x18.tensorbridge.tfpb.OpDefR\x02op\"\xaa\x02\n" +
+	"\x14TrackableObjectGraph\x12M\n" +
+	"\x05nodes\x18\x01 \x03(\v27.tensorbridge.tfpb.TrackableObjectGraph.TrackableObjectR\x05nodes\x1aV\n" +
+	"\x10SerializedTensor\x12\x1b\n" +
+	"\tfull_name\x18\x02 \x01(\tR\bfullName\x12%\n" +
+	"\x0echeckpoint_key\x18\x03 \x01(\tR\rcheckpointKey\x1ak\n" +
+	"\x0fTrackableObject\x12X\n" +
+	"\n" +
+	"attributes\x18\x02 \x03(\v28.tensorbridge.tfpb.TrackableObjectGraph.SerializedTensorR\n" +
+	"attributes\"N\n" +
 	"\n" +
 	"SavedModel\x12@\n" +
 	"\vmeta_graphs\x18\x02 \x03(\v2\x1f.tensorbridge.tfpb.MetaGraphDefR\n" +
@@ -2174,7 +2548,7 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\ttype_spec\x18\x01 \x01(\v2&.tensorbridge.tfpb.TensorInfo.TypeSpecR\btypeSpec\x12=\n" +
 	"\n" +
 	"components\x18\x02 \x03(\v2\x1d.tensorbridge.tfpb.TensorInfoR\n" +
-	"components\"\xcf\x04\n" +
+	"components\"\x83\x05\n" +
 	"\vConfigProto\x12R\n" +
 	"\fdevice_count\x18\x01 \x03(\v2/.tensorbridge.tfpb.ConfigProto.DeviceCountEntryR\vdeviceCount\x12?\n" +
 	"\x1cintra_op_parallelism_threads\x18\x02 \x01(\x05R\x19intraOpParallelismThreads\x12?\n" +
@@ -2183,7 +2557,8 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"gpuOptions\x125\n" +
 	"\x14allow_soft_placement\x18\a \x01(\bH\x00R\x12allowSoftPlacement\x88\x01\x01\x125\n" +
 	"\x17operation_timeout_in_ms\x18\v \x01(\x03R\x14operationTimeoutInMs\x12c\n" +
-	"\x1csession_inter_op_thread_pool\x18\f \x03(\v2#.tensorbridge.tfpb.ThreadPoolOptionR\x18sessionInterOpThreadPool\x1a>\n" +
+	"\x1csession_inter_op_thread_pool\x18\f \x03(\v2#.tensorbridge.tfpb.ThreadPoolOptionR\x18sessionInterOpThreadPool\x122\n" +
+	"\x15isolate_session_state\x18\x0f \x01(\bR\x13isolateSessionState\x1a>\n" +
 	"\x10DeviceCountEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01B\x17\n" +
@@ -2198,11 +2573,14 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\vnum_threads\x18\x01 \x01(\x05R\n" +
 	"numThreads\x12\x1f\n" +
 	"\vglobal_name\x18\x02 \x01(\tR\n" +
-	"globalName\"a\n" +
+	"globalName\"\x99\x01\n" +
 	"\n" +
 	"RunOptions\x12\"\n" +
 	"\rtimeout_in_ms\x18\x02 \x01(\x03R\vtimeoutInMs\x12/\n" +
-	"\x14inter_op_thread_pool\x18\x03 \x01(\x05R\x11interOpThreadPoolB4Z2github.com/tensorbridge/tensorbridge/internal/tfpbb\x06proto3"
+	"\x14inter_op_thread_pool\x18\x03 \x01(\x05R\x11interOpThreadPool\x126\n" +
+	"\x17output_partition_graphs\x18\x05 \x01(\bR\x15outputPartitionGraphs\"U\n" +
+	"\vRunMetadata\x12F\n" +
+	"\x10partition_graphs\x18\x03 \x03(\v2\x1b.tensorbridge.tfpb.GraphDefR\x0fpartitionGraphsB4Z2github.com/tensorbridge/tensorbridge/internal/tfpbb\x06proto3"
 
 var (
 	file_internal_tfpb_tfpb_proto_rawDescOnce sync.Once
@@ -2216,102 +2594,115 @@ func file_internal_tfpb_tfpb_proto_rawDescGZIP() []byte {
 	return file_internal_tfpb_tfpb_proto_rawDescData
 }
 
-var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_internal_tfpb_tfpb_proto_goTypes = []any{
-	(*GraphDef)(nil),                   // 0: tensorbridge.tfpb.GraphDef
-	(*VersionDef)(nil),                 // 1: tensorbridge.tfpb.VersionDef
-	(*NodeDef)(nil),                    // 2: tensorbridge.tfpb.NodeDef
-	(*AttrValue)(nil),                  // 3: tensorbridge.tfpb.AttrValue
-	(*NameAttrList)(nil),               // 4: tensorbridge.tfpb.NameAttrList
-	(*TensorShape)(nil),                // 5: tensorbridge.tfpb.TensorShape
-	(*FunctionDefLibrary)(nil),         // 6: tensorbridge.tfpb.FunctionDefLibrary
-	(*FunctionDef)(nil),                // 7: tensorbridge.tfpb.FunctionDef
-	(*OpDef)(nil),                      // 8: tensorbridge.tfpb.OpDef
-	(*SavedModel)(nil),                 // 9: tensorbridge.tfpb.SavedModel
-	(*MetaGraphDef)(nil),               // 10: tensorbridge.tfpb.MetaGraphDef
-	(*SaverDef)(nil),                   // 11: tensorbridge.tfpb.SaverDef
-	(*CollectionDef)(nil),              // 12: tensorbridge.tfpb.CollectionDef
-	(*AssetFileDef)(nil),               // 13: tensorbridge.tfpb.AssetFileDef
-	(*SignatureDef)(nil),               // 14: tensorbridge.tfpb.SignatureDef
-	(*TensorInfo)(nil),                 // 15: tensorbridge.tfpb.TensorInfo
-	(*ConfigProto)(nil),                // 16: tensorbridge.tfpb.ConfigProto
-	(*GPUOptions)(nil),                 // 17: tensorbridge.tfpb.GPUOptions
-	(*ThreadPoolOption)(nil),           // 18: tensorbridge.tfpb.ThreadPoolOption
-	(*RunOptions)(nil),                 // 19: tensorbridge.tfpb.RunOptions
-	nil,                                // 20: tensorbridge.tfpb.NodeDef.AttrEntry
-	(*AttrValue_ListValue)(nil),        // 21: tensorbridge.tfpb.AttrValue.ListValue
-	nil,                                // 22: tensorbridge.tfpb.NameAttrList.AttrEntry
-	(*TensorShape_Dim)(nil),            // 23: tensorbridge.tfpb.TensorShape.Dim
-	nil,                                // 24: tensorbridge.tfpb.FunctionDef.AttrEntry
-	(*OpDef_ArgDef)(nil),               // 25: tensorbridge.tfpb.OpDef.ArgDef
-	(*OpDef_AttrDef)(nil),              // 26: tensorbridge.tfpb.OpDef.AttrDef
-	(*MetaGraphDef_MetaInfoDef)(nil),   // 27: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
-	nil,                                // 28: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	nil,                                // 29: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	(*CollectionDef_NodeList)(nil),     // 30: tensorbridge.tfpb.CollectionDef.NodeList
-	(*CollectionDef_Any)(nil),          // 31: tensorbridge.tfpb.CollectionDef.Any
-	(*CollectionDef_AnyList)(nil),      // 32: tensorbridge.tfpb.CollectionDef.AnyList
-	nil,                                // 33: tensorbridge.tfpb.SignatureDef.InputsEntry
-	nil,                                // 34: tensorbridge.tfpb.SignatureDef.OutputsEntry
-	nil,                                // 35: tensorbridge.tfpb.SignatureDef.DefaultsEntry
-	(*TensorInfo_CooSparse)(nil),       // 36: tensorbridge.tfpb.TensorInfo.CooSparse
-	(*TensorInfo_TypeSpec)(nil),        // 37: tensorbridge.tfpb.TensorInfo.TypeSpec
-	(*TensorInfo_CompositeTensor)(nil), // 38: tensorbridge.tfpb.TensorInfo.CompositeTensor
-	nil,                                // 39: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	(*GraphDef)(nil),                       // 0: tensorbridge.tfpb.GraphDef
+	(*VersionDef)(nil),                     // 1: tensorbridge.tfpb.VersionDef
+	(*NodeDef)(nil),                        // 2: tensorbridge.tfpb.NodeDef
+	(*AttrValue)(nil),                      // 3: tensorbridge.tfpb.AttrValue
+	(*NameAttrList)(nil),                   // 4: tensorbridge.tfpb.NameAttrList
+	(*TensorShape)(nil),                    // 5: tensorbridge.tfpb.TensorShape
+	(*FunctionDefLibrary)(nil),             // 6: tensorbridge.tfpb.FunctionDefLibrary
+	(*FunctionDef)(nil),                    // 7: tensorbridge.tfpb.FunctionDef
+	(*OpDef)(nil),                          // 8: tensorbridge.tfpb.OpDef
+	(*OpList)(nil),                         // 9: tensorbridge.tfpb.OpList
+	(*TrackableObjectGraph)(nil),           // 10: tensorbridge.tfpb.TrackableObjectGraph
+	(*SavedModel)(nil),                     // 11: tensorbridge.tfpb.SavedModel
+	(*MetaGraphDef)(nil),                   // 12: tensorbridge.tfpb.MetaGraphDef
+	(*SaverDef)(nil),                       // 13: tensorbridge.tfpb.SaverDef
+	(*CollectionDef)(nil),                  // 14: tensorbridge.tfpb.CollectionDef
+	(*AssetFileDef)(nil),                   // 15: tensorbridge.tfpb.AssetFileDef
+	(*SignatureDef)(nil),                   // 16: tensorbridge.tfpb.SignatureDef
+	(*TensorInfo)(nil),                     // 17: tensorbridge.tfpb.TensorInfo
+	(*ConfigProto)(nil),                    // 18: tensorbridge.tfpb.ConfigProto
+	(*GPUOptions)(nil),                     // 19: tensorbridge.tfpb.GPUOptions
+	(*ThreadPoolOption)(nil),               // 20: tensorbridge.tfpb.ThreadPoolOption
+	(*RunOptions)(nil),                     // 21: tensorbridge.tfpb.RunOptions
+	(*RunMetadata)(nil),                    // 22: tensorbridge.tfpb.RunMetadata
+	nil,                                    // 23: tensorbridge.tfpb.NodeDef.AttrEntry
+	(*AttrValue_ListValue)(nil),            // 24: tensorbridge.tfpb.AttrValue.ListValue
+	nil,                                    // 25: tensorbridge.tfpb.NameAttrList.AttrEntry
+	(*TensorShape_Dim)(nil),                // 26: tensorbridge.tfpb.TensorShape.Dim
+	(*FunctionDefLibrary_GradientDef)(nil), // 27: tensorbridge.tfpb.FunctionDefLibrary.GradientDef
+	(*FunctionDefLibrary_RegisteredGradient)(nil), // 28: tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
+	nil,                   // 29: tensorbridge.tfpb.FunctionDef.AttrEntry
+	(*OpDef_ArgDef)(nil),  // 30: tensorbridge.tfpb.OpDef.ArgDef
+	(*OpDef_AttrDef)(nil), // 31: tensorbridge.tfpb.OpDef.AttrDef
+	(*TrackableObjectGraph_SerializedTensor)(nil), // 32: tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	(*TrackableObjectGraph_TrackableObject)(nil),  // 33: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	(*MetaGraphDef_MetaInfoDef)(nil),              // 34: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	nil,                                           // 35: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	nil,                                           // 36: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	(*CollectionDef_NodeList)(nil),                // 37: tensorbridge.tfpb.CollectionDef.NodeList
+	(*CollectionDef_Any)(nil),                     // 38: tensorbridge.tfpb.CollectionDef.Any
+	(*CollectionDef_AnyList)(nil),                 // 39: tensorbridge.tfpb.CollectionDef.AnyList
+	nil,                                           // 40: tensorbridge.tfpb.SignatureDef.InputsEntry
+	nil,                                           // 41: tensorbridge.tfpb.SignatureDef.OutputsEntry
+	nil,                                           // 42: tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	(*TensorInfo_CooSparse)(nil),                  // 43: tensorbridge.tfpb.TensorInfo.CooSparse
+	(*TensorInfo_TypeSpec)(nil),                   // 44: tensorbridge.tfpb.TensorInfo.TypeSpec
+	(*TensorInfo_CompositeTensor)(nil),            // 45: tensorbridge.tfpb.TensorInfo.CompositeTensor
+	nil,                                           // 46: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
 }
 var file_internal_tfpb_tfpb_proto_depIdxs = []int32{
 	2,  // 0: tensorbridge.tfpb.GraphDef.node:type_name -> tensorbridge.tfpb.NodeDef
 	6,  // 1: tensorbridge.tfpb.GraphDef.library:type_name -> tensorbridge.tfpb.FunctionDefLibrary
 	1,  // 2: tensorbridge.tfpb.GraphDef.versions:type_name -> tensorbridge.tfpb.VersionDef
-	20, // 3: tensorbridge.tfpb.NodeDef.attr:type_name -> tensorbridge.tfpb.NodeDef.AttrEntry
-	21, // 4: tensorbridge.tfpb.AttrValue.list:type_name -> tensorbridge.tfpb.AttrValue.ListValue
+	23, // 3: tensorbridge.tfpb.NodeDef.attr:type_name -> tensorbridge.tfpb.NodeDef.AttrEntry
+	24, // 4: tensorbridge.tfpb.AttrValue.list:type_name -> tensorbridge.tfpb.AttrValue.ListValue
 	5,  // 5: tensorbridge.tfpb.AttrValue.shape:type_name -> tensorbridge.tfpb.TensorShape
 	4,  // 6: tensorbridge.tfpb.AttrValue.func:type_name -> tensorbridge.tfpb.NameAttrList
-	22, // 7: tensorbridge.tfpb.NameAttrList.attr:type_name -> tensorbridge.tfpb.NameAttrList.AttrEntry
-	23, // 8: tensorbridge.tfpb.TensorShape.dim:type_name -> tensorbridge.tfpb.TensorShape.Dim
+	25, // 7: tensorbridge.tfpb.NameAttrList.attr:type_name -> tensorbridge.tfpb.NameAttrList.AttrEntry
+	26, // 8: tensorbridge.tfpb.TensorShape.dim:type_name -> tensorbridge.tfpb.TensorShape.Dim
 	7,  // 9: tensorbridge.tfpb.FunctionDefLibrary.function:type_name -> tensorbridge.tfpb.FunctionDef
-	8,  // 10: tensorbridge.tfpb.FunctionDef.signature:type_name -> tensorbridge.tfpb.OpDef
-	2,  // 11: tensorbridge.tfpb.FunctionDef.node_def:type_name -> tensorbridge.tfpb.NodeDef
-	24, // 12: tensorbridge.tfpb.FunctionDef.attr:type_name -> tensorbridge.tfpb.FunctionDef.AttrEntry
-	25, // 13: tensorbridge.tfpb.OpDef.input_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
-	25, // 14: tensorbridge.tfpb.OpDef.output_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
-	26, // 15: tensorbridge.tfpb.OpDef.attr:type_name -> tensorbridge.tfpb.OpDef.AttrDef
-	10, // 16: tensorbridge.tfpb.SavedModel.meta_graphs:type_name -> tensorbridge.tfpb.MetaGraphDef
-	27, // 17: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
-	11, // 18: tensorbridge.tfpb.MetaGraphDef.saver_def:type_name -> tensorbridge.tfpb.SaverDef
-	28, // 19: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	29, // 20: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	13, // 21: tensorbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> tensorbridge.tfpb.AssetFileDef
-	30, // 22: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
-	32, // 23: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
-	15, // 24: tensorbridge.tfpb.AssetFileDef.tensor_info:type_name -> tensorbridge.tfpb.TensorInfo
-	33, // 25: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
-	34, // 26: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
-	35, // 27: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
-	5,  // 28: tensorbridge.tfpb.TensorInfo.tensor_shape:type_name -> tensorbridge.tfpb.TensorShape
-	36, // 29: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
-	38, // 30: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
-	39, // 31: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
-	17, // 32: tensorbridge.tfpb.ConfigProto.gpu_options:type_name -> tensorbridge.tfpb.GPUOptions
-	18, // 33: tensorbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> tensorbridge.tfpb.ThreadPoolOption
-	3,  // 34: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	5,  // 35: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
-	4,  // 36: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
-	3,  // 37: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 38: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 39: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
-	12, // 40: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
-	14, // 41: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
-	31, // 42: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
-	15, // 43: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	15, // 44: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	37, // 45: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
-	15, // 46: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	27, // 10: tensorbridge.tfpb.FunctionDefLibrary.gradient:type_name -> tensorbridge.tfpb.FunctionDefLibrary.GradientDef
+	28, // 11: tensorbridge.tfpb.FunctionDefLibrary.registered_gradients:type_name -> tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
+	8,  // 12: tensorbridge.tfpb.FunctionDef.signature:type_name -> tensorbridge.tfpb.OpDef
+	2,  // 13: tensorbridge.tfpb.FunctionDef.node_def:type_name -> tensorbridge.tfpb.NodeDef
+	29, // 14: tensorbridge.tfpb.FunctionDef.attr:type_name -> tensorbridge.tfpb.FunctionDef.AttrEntry
+	30, // 15: tensorbridge.tfpb.OpDef.input_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
+	30, // 16: tensorbridge.tfpb.OpDef.output_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
+	31, // 17: tensorbridge.tfpb.OpDef.attr:type_name -> tensorbridge.tfpb.OpDef.AttrDef
+	8,  // 18: tensorbridge.tfpb.OpList.op:type_name -> tensorbridge.tfpb.OpDef
+	33, // 19: tensorbridge.tfpb.TrackableObjectGraph.nodes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	12, // 20: tensorbridge.tfpb.SavedModel.meta_graphs:type_name -> tensorbridge.tfpb.MetaGraphDef
+	34, // 21: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	13, // 22: tensorbridge.tfpb.MetaGraphDef.saver_def:type_name -> tensorbridge.tfpb.SaverDef
+	35, // 23: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	36, // 24: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	15, // 25: tensorbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> tensorbridge.tfpb.AssetFileDef
+	37, // 26: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
+	39, // 27: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
+	17, // 28: tensorbridge.tfpb.AssetFileDef.tensor_info:type_name -> tensorbridge.tfpb.TensorInfo
+	40, // 29: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
+	41, // 30: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
+	42, // 31: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	5,  // 32: tensorbridge.tfpb.TensorInfo.tensor_shape:type_name -> tensorbridge.tfpb.TensorShape
+	43, // 33: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
+	45, // 34: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
+	46, // 35: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	19, // 36: tensorbridge.tfpb.ConfigProto.gpu_options:type_name -> tensorbridge.tfpb.GPUOptions
+	20, // 37: tensorbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> tensorbridge.tfpb.ThreadPoolOption
+	0,  // 38: tensorbridge.tfpb.RunMetadata.partition_graphs:type_name -> tensorbridge.tfpb.GraphDef
+	3,  // 39: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	5,  // 40: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
+	4,  // 41: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
+	3,  // 42: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 43: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 44: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
+	32, // 45: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject.attributes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	14, // 46: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
+	16, // 47: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
+	38, // 48: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
+	17, // 49: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	17, // 50: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	44, // 51: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
+	17, // 52: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_internal_tfpb_tfpb_proto_init() }
@@ -2331,15 +2722,15 @@ func file_internal_tfpb_tfpb_proto_init() {
 		(*AttrValue_Placeholder)(nil),
 		(*AttrValue_Func)(nil),
 	}
-	file_internal_tfpb_tfpb_proto_msgTypes[16].OneofWrappers = []any{}
-	file_internal_tfpb_tfpb_proto_msgTypes[17].OneofWrappers = []any{}
+	file_internal_tfpb_tfpb_proto_msgTypes[18].OneofWrappers = []any{}
+	file_internal_tfpb_tfpb_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_tfpb_tfpb_proto_rawDesc), len(file_internal_tfpb_tfpb_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   40,
+			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
