@@ -45,7 +45,7 @@ func Cast(t *Tensor, dt DType) (*Tensor, error) {
 }
 
 // minCastPart is the fewest elements that are worth a goroutine.
-const minCastPart = 1 << 16
+const minCastPart = 1 << 18
 
 func castInParallel(to, from DType, dst, src []byte) {
 	n := len(src) / from.Size()
