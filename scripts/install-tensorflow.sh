@@ -57,7 +57,7 @@ import re, sys, zipfile
 wanted = re.compile(
     r"tensorflow/(libtensorflow[^/]*|THIRD_PARTY_NOTICES\.txt)$"
     r"|tensorflow[^/]*\.libs/"
-    r"|tensorflow/include/(tensorflow/c/|(xla/)?tsl/c/|.*/ctstring[^/]*$)"
+    r"|tensorflow/include/(tensorflow/c/|(xla/)?tsl/(c/|platform/platform\.h)|.*/ctstring[^/]*$)"
 )
 with zipfile.ZipFile(sys.argv[1]) as wheel:
     wheel.extractall(sys.argv[2], filter(wanted.match, wheel.namelist()))
