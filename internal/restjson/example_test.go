@@ -1,0 +1,27 @@
+package restjson_test
+
+import (
+	"fmt"
+	"log"
+	"strings"
+
+	"github.com/tensorbridge/tensorbridge/internal/restjson"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+func Example() {
+	req, err := restjson.Read(strings.NewReader(`{"instances": [[1, NaN], [3, 4]]}`), 1<<20)
+	if err != nil {
+		log.Fatal(err)
+	}
+	in, err := req.Tensors(map[string]restjson.Spec{"x": {DType: tensor.Float32}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	body, err := restjson.AppendResponse(nil, req.Form, in) // a model's outputs go here
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(string(body))
+	// Output: {"predictions":[[1.0,NaN],[3.0,4.0]]}
+}
