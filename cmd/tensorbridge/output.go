@@ -1,0 +1,123 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/tensorbridge/tensorbridge/internal/restjson"
+	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tensor/npy"
+	"github.com/tensorbridge/tensorbridge/tf"
+)
+
+type encoder func(w io.Writer, form restjson.Form, out tf.Tensors) error
+
+// encoderFor picks the format by the file's name, and checks that its folder
+// exists, so that a slip shows before a long call.
+func encoderFor(path string) (encoder, error) {
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return nil, fmt.Errorf("write %s: %w", path, err)
+	}
+	switch extension := filepath.Ext(path); strings.ToLower(extension) {
+	case "", ".json":
+		return writeJSON, nil
+	case ".npz":
+		return func(w io.Writer, _ restjson.Form, out tf.Tensors) error { return npy.WriteArchive(w, out) }, nil
+	case ".npy":
+		return onlyOutput(npy.Write), nil
+	case ".pb":
+		return onlyOutput(writeProto), nil
+	default:
+		return nil, usageErrorf("--output ends in .json, .npz, .npy or .pb, not %s", extension)
+	}
+}
+
+func writeJSON(w io.Writer, form restjson.Form, out tf.Tensors) error {
+	data, err := restjson.AppendResponse(nil, form, out)
+	if errors.Is(err, restjson.ErrDType) {
+		return fmt.Errorf("%w\nChoose other outputs with --fetch, or write this one with --fetch NAME --output FILE.pb", err)
+	} else if err != nil {
+		return err
+	}
+	_, err = w.Write(append(data, '\n'))
+	return err
+}
+
+func writeProto(w io.Writer, t *tensor.Tensor) error {
+	data, err := tensor.MarshalProto(t)
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+func onlyOutput(write func(io.Writer, *tensor.Tensor) error) encoder {
+	return func(w io.Writer, _ restjson.Form, out tf.Tensors) error {
+		names := slices.Sorted(maps.Keys(out))
+		if len(names) != 1 {
+			return usageErrorf("this format holds one tensor: choose one of %q with --fetch", names)
+		}
+		return write(w, out[names[0]])
+	}
+}
+
+// writeWhole leaves path as it was unless write succeeds. A link is followed,
+// and a pipe or a device, which cannot be replaced, is written directly.
+func writeWhole(path string, write func(io.Writer) error) (err error) {
+	if info, statErr := os.Stat(path); statErr == nil && !info.Mode().IsRegular() {
+		err = writeDirectly(path, write)
+	} else if target, linkErr := filepath.EvalSymlinks(path); linkErr == nil {
+		err = replaceFile(target, write)
+	} else {
+		err = replaceFile(path, write)
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}
+
+func writeDirectly(path string, write func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Close())
+}
+
+func replaceFile(path string, write func(io.Writer) error) error {
+	// A stop signal waits until the unfinished file can be removed.
+	caught := catchStopSignals()
+	defer signal.Stop(caught)
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
+		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }() // the first error is the one to report
+
+	buffered := bufio.NewWriter(pending)
+	if err := write(buffered); err != nil {
+		return err
+	}
+	if err := buffered.Flush(); err != nil {
+		return err
+	}
+	select {
+	case s := <-caught:
+		return &exitError{code: exitSignal + int(s.(syscall.Signal))}
+	default:
+		return pending.CloseAtomicallyReplace()
+	}
+}
