@@ -103,4 +103,6 @@ def verify_list(handle: tf.Tensor, v: Description) -> None:
     expect(shape, -1 if v["shape"] is None else v["shape"])
     for i, want in enumerate(v["tensors"]):
         if want is not None:
-            verify(ops.TensorListGetItem(input_handle=handle, index=i, element_shape=-1, element_dtype=v["dtype"]), want)
+            verify(
+                ops.TensorListGetItem(input_handle=handle, index=i, element_shape=-1, element_dtype=v["dtype"]), want
+            )

@@ -1,8 +1,8 @@
 """Records what TensorFlow writes and reads as TensorProto, for the Go codec's tests.
 
-    make_codec_cases.py                       rewrites internal/codectest/testdata
-    make_codec_cases.py --out DIR --seed N    writes other random cases
-    make_codec_cases.py --verify FILE         has TensorFlow parse cases whose bytes Go wrote
+make_codec_cases.py                       rewrites internal/codectest/testdata
+make_codec_cases.py --out DIR --seed N    writes other random cases
+make_codec_cases.py --verify FILE         has TensorFlow parse cases whose bytes Go wrote
 """
 
 import argparse
@@ -125,7 +125,9 @@ class Maker:
         if kind == "optional":
             return {"kind": kind, "tensors": [self.value(depth - 1) for _ in range(n)]}
         dtype, shape = self.rng.choice(LIST_DTYPES + [VARIANT] * 3 * (depth > 1)), self.rng.choice([[], [2]])
-        elements = [self.variants(shape, depth - 1) if dtype == VARIANT else self.tensor(dtype, shape) for _ in range(n)]
+        elements = [
+            self.variants(shape, depth - 1) if dtype == VARIANT else self.tensor(dtype, shape) for _ in range(n)
+        ]
         return {
             "kind": kind,
             "dtype": dtype,

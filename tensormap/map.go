@@ -20,14 +20,14 @@ var errNilMap = errors.New("nil map")
 // Any number of goroutines may read or close a Map at once. A change must not
 // overlap with any other use.
 type Map struct {
-	keysArePrivate
+	keysArePrivate //nolint:unused // package variant looks for its method
 	table
 	owned  []storage.Array // closed by Close, whether or not they are still values
 	closed atomic.Bool
 }
 
 // keysArePrivate keeps the embedded field unexported.
-type keysArePrivate = wire.PrivateKeys
+type keysArePrivate = wire.PrivateKeys //nolint:unused // embedded in Map
 
 // New returns an empty map.
 func New() *Map { return new(Map) }

@@ -31,7 +31,7 @@ func ExpectPairs(tensors int) error {
 	return nil
 }
 
-// PrivateKeys, when embedded, marks a map that makes new key tensors to encode and
+// PrivateKeys is embedded in a map that makes new key tensors to encode, and
 // keeps none when it decodes. A snapshot of it can leave out half of its tensors.
 type PrivateKeys struct{}
 
