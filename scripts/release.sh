@@ -31,7 +31,9 @@ cp -R LICENSE ./*.md docs "$stage"
 # The licences of the modules linked into the binary travel with it.
 go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/tensorbridge | sort -u |
   while read -r module dir; do
-    cat "$dir"/LICENSE* >"$stage/licenses/${module//\//_}.txt"
+    notice=$stage/licenses/${module//\//_}.txt
+    find "$dir" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec cat {} + >"$notice"
+    [[ -s $notice ]] || die "found no licence in $module"
   done
 
 tar -C "$scratch" --owner=0 --group=0 -czf "$scratch/$name.tar.gz" "$name"
