@@ -79,6 +79,13 @@ static void make_feeds(tb_frame *frame) {
   }
 }
 
+// TensorFlow's queues know a blocked run by the address of an object on its
+// caller's stack, and remember a cancelled one for as long as another is blocked
+// ahead of it. A later run at that address could never be cancelled, not even by
+// closing the session. So after each failure a thread runs at another depth.
+enum { DEPTH_STEP = 64, DEPTHS = 4096 };
+static __thread unsigned failed_runs;
+
 TF_Status *tb_run(tb_frame *frame, TF_Session *session, const char *options, size_t options_size,
                   const char *inputs, const char *outputs, const char *targets, int target_count) {
   make_feeds(frame);
@@ -86,14 +93,19 @@ TF_Status *tb_run(tb_frame *frame, TF_Session *session, const char *options, siz
   TF_Buffer run_options = {options, options_size, NULL};
   TF_Status *status = tb_TF_NewStatus();
 
+  char shift[DEPTH_STEP * (1 + failed_runs % DEPTHS)];
   uint64_t mode = float_mode();
   set_float_mode(mode | FLUSH_DENORMALS);
   tb_TF_SessionRun(session, options_size ? &run_options : NULL, (const TF_Output *)inputs,
                    (TF_Tensor **)frame->feed_tensors, frame->feed_count, (const TF_Output *)outputs, fetched,
                    frame->result_count, (const TF_Operation *const *)targets, target_count, NULL, status);
   set_float_mode(mode);
+  __asm__ volatile("" : : "r"(shift)); // or the compiler drops it
 
-  if (tb_TF_GetCode(status) != 0) return status;
+  if (tb_TF_GetCode(status) != 0) {
+    failed_runs++;
+    return status;
+  }
   tb_TF_DeleteStatus(status);
   for (int i = 0; i < frame->result_count; i++) tb_describe(fetched[i], (tb_result *)frame->results + i);
   return NULL;

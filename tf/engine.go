@@ -22,7 +22,8 @@ import (
 // can free them when the last user has left.
 type engine struct {
 	*native
-	options *options
+	options        *options
+	fromSavedModel bool
 
 	users       atomic.Int64 // plus closedBit
 	waitingRuns atomic.Int64 // the users that are runs of graphs that wait
@@ -84,7 +85,7 @@ func newEngine(graphDef []byte, o *options, growing bool) (*engine, error) {
 	e.native = &native{graph: cbridge.NewGraph()}
 	all, err := importAndIndex(e.graph, e.index, graphDef)
 	if err == nil {
-		e.sizeLanes(config, growing || all.waits())
+		e.sizeLanes(config, growing || all.waits(), all.unstoppable)
 		err = e.openSession(config)
 	}
 	if err != nil {
@@ -121,7 +122,7 @@ func unregisteredOp(opType string) error {
 // sizeLanes decides how many calls run at once, and gives the config pools to
 // match. Graphs that wait get a pool of their own with threads to spare, so
 // that they hold up neither quick calls nor the ops that interrupt them.
-func (e *engine) sizeLanes(config *tfpb.ConfigProto, mayWait bool) {
+func (e *engine) sizeLanes(config *tfpb.ConfigProto, mayWait, unstoppable bool) {
 	e.quickLane = &lane{gate: newGate(max(4, 2*e.cores), unlimited)}
 	if e.options.maxRunning > 0 {
 		e.limit = newGate(e.options.maxRunning, e.options.maxWaiting)
@@ -133,9 +134,12 @@ func (e *engine) sizeLanes(config *tfpb.ConfigProto, mayWait bool) {
 		config.SessionInterOpThreadPool = []*tfpb.ThreadPoolOption{sharedPool(cmp.Or(interOp, e.cores))}
 	}
 	if mayWait && !e.remote() {
+		threads := 2 * e.waitLaneSize
+		if unstoppable { // such loops have a lane of their own to fill
+			threads += e.waitLaneSize
+		}
 		e.waitPool = int32(len(config.SessionInterOpThreadPool))
-		config.SessionInterOpThreadPool = append(config.SessionInterOpThreadPool,
-			&tfpb.ThreadPoolOption{NumThreads: int32(2 * e.waitLaneSize)})
+		config.SessionInterOpThreadPool = append(config.SessionInterOpThreadPool, &tfpb.ThreadPoolOption{NumThreads: int32(threads)})
 	}
 }
 

@@ -48,8 +48,9 @@ func (g *gate) leave() { <-g.tokens }
 
 // lane bounds the OS threads that one kind of call occupies, since each call
 // inside TensorFlow holds a thread. An engine has one lane for graphs that
-// always finish, one for loops, and one for each set of ops that can block, so
-// calls stuck in a dequeue never keep out the enqueue that would free them.
+// always finish, one for loops, one for loops that cannot be stopped, and one for
+// each set of ops that can block, so calls stuck in a dequeue never keep out the
+// enqueue that would free them.
 type lane struct {
 	*gate
 	interrupts *interrupts // nil for the quick lane, and for remote sessions

@@ -53,7 +53,6 @@ func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, scope string, bodies map[str
 			t.blockers = []string{scope + node.Name}
 		}
 	}
-	t.keepsFeeds = t.keepsFeeds || compiledByXLA(node.Attr)
 	for name, attr := range node.Attr {
 		if strings.HasPrefix(name, "_") {
 			continue // notes for optimizers, such as a gradient's function
@@ -70,6 +69,7 @@ func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, scope string, bodies map[str
 			t.merge(called)
 		}
 	}
+	t.noteXLA(node.Attr)
 	return t
 }
 
@@ -83,18 +83,22 @@ func (x *graphIndex) functionTraits(name string, bodies map[string]*tfpb.Functio
 	}
 	// Only a recursive call sees this entry, and it must assume the worst.
 	x.functions[name] = traits{loops: true, keepsFeeds: true}
-	t := traits{calls: 1, keepsFeeds: compiledByXLA(body.Attr)}
+	t := traits{calls: 1}
 	for _, node := range body.NodeDef {
 		t.merge(x.nodeTraits(node, name+"/", bodies))
 	}
+	t.noteXLA(body.Attr)
 	x.functions[name] = t
 	return t, true
 }
 
-// compiledByXLA counts as keeping feeds: XLA's cache holds on to the inputs
-// that it compiled in as constants.
-func compiledByXLA(attrs map[string]*tfpb.AttrValue) bool {
-	return attrs["_XlaMustCompile"].GetB() || attrs["_XlaCompile"].GetB()
+// noteXLA adjusts the traits of a node or function that XLA compiles. Its cache
+// holds on to the inputs that it compiled in as constants, and its loops become
+// one op.
+func (t *traits) noteXLA(attrs map[string]*tfpb.AttrValue) {
+	if attrs["_XlaMustCompile"].GetB() || attrs["_XlaCompile"].GetB() {
+		t.keepsFeeds, t.unstoppable = true, t.loops
+	}
 }
 
 // reachable returns the traits of the nodes that must run for roots, given feeds.

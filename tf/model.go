@@ -22,6 +22,7 @@ type modelSignature struct {
 	inputs, outputs []port
 	prepared        *Signature // with no options
 	err             error      // why it could not be
+	varied          variedSignatures
 }
 
 // SignatureInfo describes one of a model's signatures.
@@ -57,7 +58,7 @@ func loadSavedModel(dir string, opts []Option) (*Model, error) {
 	if err != nil {
 		return nil, saved.explain(err)
 	}
-	saved.meta.GraphDef = nil
+	saved.meta.GraphDef, e.fromSavedModel = nil, true
 	m := &Model{engine: e, saved: saved, signatures: map[string]*modelSignature{}, byDefault: defaultSignature}
 	// Preparing first puts any nodes of ours in the graph before the session
 	// first reads it, which is cheaper than extending it later.
@@ -126,11 +127,19 @@ func (m *Model) signature(key string, opts []CallOption) (*Signature, error) {
 	case len(opts) == 0 || s.outputs == nil:
 		return s.prepared, s.err
 	}
+	o := collectCallOptions(opts)
+	if prepared := s.varied.find(o); prepared != nil {
+		return prepared, nil
+	}
 	if err := m.engine.enter(); err != nil {
 		return nil, err
 	}
 	defer m.engine.leave()
-	return m.engine.prepare(key, s.inputs, s.outputs, nil, opts)
+	prepared, err := m.engine.prepare(key, s.inputs, s.outputs, nil, opts)
+	if err == nil {
+		s.varied.add(o, prepared)
+	}
+	return prepared, err
 }
 
 // Call runs the default signature. See [Signature.Call].

@@ -17,6 +17,7 @@ import (
 type traits struct {
 	keepsFeeds   bool
 	loops        bool
+	unstoppable  bool     // some loop is compiled by XLA
 	blockers     []string // the ops that could wait for another call
 	calls        int      // function calls, which nest on the stack when run inline
 	unregistered string   // an op that the library lacks
@@ -28,6 +29,7 @@ func (t *traits) waits() bool { return t.loops || len(t.blockers) > 0 }
 func (t *traits) merge(other traits) {
 	t.keepsFeeds = t.keepsFeeds || other.keepsFeeds
 	t.loops = t.loops || other.loops
+	t.unstoppable = t.unstoppable || other.unstoppable
 	t.calls = min(t.calls+other.calls, maxInlineCalls+1)
 	if len(other.blockers) > 0 {
 		t.blockers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.blockers, other.blockers))))

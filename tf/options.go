@@ -160,13 +160,11 @@ type CallInfo struct {
 type CallOption func(*callOptions)
 
 type callOptions struct {
-	only        []string
-	hasOnly     bool
-	keep        []string
-	keepAll     bool
-	ignoreExtra bool
-	forcePool   bool
+	only, keep []string
+	callFlags
 }
+
+type callFlags struct{ hasOnly, keepAll, ignoreExtra, forcePool bool }
 
 // OnlyOutputs fetches just the named outputs, in this order.
 func OnlyOutputs(names ...string) CallOption {

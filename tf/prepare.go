@@ -9,13 +9,8 @@ import (
 // prepare makes the Signature for ports that exist in the graph. The caller has
 // entered the engine.
 func (e *engine) prepare(key string, ins, outs []port, targets []string, opts []CallOption) (*Signature, error) {
-	var o callOptions
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&o)
-		}
-	}
-	outs, err := chooseOutputs(outs, &o)
+	o := collectCallOptions(opts)
+	outs, err := chooseOutputs(outs, o)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package tf
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -65,7 +64,7 @@ func (e *engine) route(feeds, fetches []endpoint, targets []string) (*route, err
 }
 
 func (e *engine) joinWaitLane(r *route) error {
-	key := strings.Join(r.blockers, " ")
+	key := fmt.Sprint(r.unstoppable, r.blockers)
 	if r.lane = e.waitLanes[key]; r.lane == nil {
 		r.lane = &lane{gate: newGate(e.waitLaneSize, unlimited)}
 		if !e.remote() {

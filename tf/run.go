@@ -99,7 +99,10 @@ func (e *engine) runUntilDone(ctx context.Context, r *route, frame *cbridge.Fram
 		// TensorFlow's clock overflows on a timeout of centuries.
 		timeout = min(max(time.Until(deadline), 0), 365*24*time.Hour) + interruptGrace
 	}
-	options := runOptions(e.waitPool, timeout)
+	return r.run(ctx, e, frame, runOptions(e.waitPool, timeout))
+}
+
+func (r *route) run(ctx context.Context, e *engine, frame *cbridge.Frame, options []byte) error {
 	if r.lane.interrupts == nil {
 		return frame.Run(e.session, options)
 	}
@@ -114,6 +117,15 @@ func (c *call) runError(err error) error {
 		return ErrClosed
 	case c.route.waits && c.ctx.Err() != nil:
 		return contextError(c.ctx)
+	case c.route.waits && pastDeadline(c.ctx): // on a busy machine, TensorFlow's timer can beat Go's
+		return context.DeadlineExceeded
+	case c.engine.fromSavedModel:
+		return explainUnsaved(fromStatus(err))
 	}
 	return fromStatus(err)
+}
+
+func pastDeadline(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && time.Until(deadline) <= 0
 }

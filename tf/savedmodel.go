@@ -117,6 +117,18 @@ func (m *savedModel) explain(err error) error {
 	return err
 }
 
+var errUnsavedVariable = errors.New("the model uses a variable that was not saved with it, " +
+	"as happens when a Keras 3 model is saved inside a tf.Module; " +
+	"in Python, save it with model.export(folder) or keras.export.ExportArchive")
+
+// explainUnsaved recognizes a call that failed for want of a variable.
+func explainUnsaved(err error) error {
+	if status, ok := errors.AsType[*StatusError](err); ok && strings.Contains(status.Message, "Could not find variable") {
+		return fmt.Errorf("%w: %w", errUnsavedVariable, err)
+	}
+	return err
+}
+
 // initialize restores the variables, then runs the op that fills the tables.
 func (m *savedModel) initialize(e *engine) error {
 	assets, err := m.assetFeeds()

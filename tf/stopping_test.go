@@ -1,0 +1,187 @@
+package tf_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tf"
+)
+
+func callWithin(t testing.TB, limit time.Duration, s *tf.Signature, in tf.Tensors) (tf.Tensors, error) {
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
+	defer cancel()
+	return s.Call(ctx, in)
+}
+
+func TestDequeuesThatTimeOutBehindAPatientOneStopAndTakeNothing(t *testing.T) {
+	m := load(t, "unusual")
+	enqueue, dequeue := signature(t, m, "enqueue"), signature(t, m, "dequeue")
+	put := func(x float32) { call(t, enqueue, tf.Tensors{"x": tensor.Vector([]float32{x})}) }
+	put(0)
+	call(t, dequeue, nil)
+	var patient sync.WaitGroup
+	start := tf.ReadStats()
+	patient.Go(func() {
+		_, err := dequeue.Call(t.Context(), nil)
+		assert.NoError(t, err)
+	})
+	awaitCalls(t, start, 1)
+	for range 100 {
+		_, err := callWithin(t, 2*time.Millisecond, dequeue, nil)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+	}
+	requireNothingAbandoned(t)
+	put(1)
+	patient.Wait()
+	put(2)
+	assert.Equal(t, []float32{2}, values[float32](t, call(t, dequeue, nil)["y"]))
+}
+
+// lateContext has a deadline, but its timer never gets to run.
+type lateContext struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c lateContext) Deadline() (time.Time, bool) { return c.deadline, true }
+
+func TestDeadlineHasItsErrorEvenWhenTensorFlowNoticesFirst(t *testing.T) {
+	count := signature(t, load(t, "loops"), "count")
+	_, err := count.Call(lateContext{t.Context(), time.Now()}, countTo(math.MaxInt64))
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
+}
+
+func TestFailingLoopReportsItsOwnErrorAndSparesLaterCalls(t *testing.T) {
+	failing := signature(t, load(t, "loops"), "failing")
+	var callers sync.WaitGroup
+	for range 20 {
+		callers.Go(func() {
+			for i := range int64(10) {
+				_, err := failing.Call(t.Context(), countTo(i))
+				assert.ErrorContains(t, err, "InvalidArgument: assertion failed: [the loop went too far]")
+				_, err = failing.Call(t.Context(), countTo(100))
+				assert.NoError(t, err)
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestCancelledLSTMCallsLeaveTheOthersRight(t *testing.T) {
+	s := signature(t, load(t, "lstm"), "")
+	x, _ := ramp(t, 2, 20, 8)
+	in, want := tf.Tensors{"x": x}, pythonAnswer(t, "lstm")
+	call(t, s, in)
+	var callers sync.WaitGroup
+	for range 8 {
+		callers.Go(func() {
+			for i := range 40 {
+				limit := []time.Duration{rand.N(3 * time.Millisecond), time.Minute}[i%2]
+				out, err := callWithin(t, limit, s, in)
+				if limit < time.Minute && errors.Is(err, context.DeadlineExceeded) || !assert.NoError(t, err) {
+					continue
+				}
+				for _, y := range out {
+					got, _ := tensor.Values[float32](y)
+					assert.InDeltaSlice(t, want, got, 1e-5)
+				}
+			}
+		})
+	}
+	callers.Wait()
+	requireNothingAbandoned(t)
+}
+
+func TestCloseRacingWithCancelledAndFinishingCallsFreesEverything(t *testing.T) {
+	before := tf.ReadStats()
+	for round := range 8 {
+		m := load(t, "loops")
+		signatures := []*tf.Signature{signature(t, m, "count"), signature(t, m, "double")}
+		if round > 0 { // the first round closes while TensorFlow compiles
+			call(t, signatures[0], countTo(1))
+		}
+		var callers sync.WaitGroup
+		for caller := range 24 {
+			callers.Go(func() {
+				for {
+					in := countTo([]int64{math.MaxInt64, 1, 100}[rand.N(3)])
+					_, err := callWithin(t, rand.N(time.Millisecond), signatures[caller%2], in)
+					if errors.Is(err, tf.ErrClosed) || err != nil && !assert.ErrorIs(t, err, context.DeadlineExceeded) {
+						return
+					}
+				}
+			})
+		}
+		time.Sleep(rand.N(20 * time.Millisecond))
+		require.NoError(t, m.Close())
+		callers.Wait()
+	}
+	assert.Equal(t, before, tf.ReadStats())
+}
+
+func TestCompiledLoopsThatCannotBeStoppedAreBoundedAndStarveNoOtherLoop(t *testing.T) {
+	const places = 2
+	m := load(t, "loops", tf.WithInterOpThreads(places))
+	compiled, count := signature(t, m, "compiled"), signature(t, m, "count")
+	call(t, compiled, countTo(1))
+	call(t, count, countTo(1))
+	for tf.ReadStats().AbandonedRuns < places {
+		_, err := callWithin(t, 5*time.Millisecond, compiled, countTo(50_000_000)) // most of a second
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+	}
+	_, err := callWithin(t, 5*time.Millisecond, compiled, countTo(50_000_000))
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	assert.Equal(t, []int64{3}, values[int64](t, call(t, count, countTo(3))["y"]))
+	assert.EqualValues(t, places, tf.ReadStats().AbandonedRuns)
+	requireNothingAbandoned(t)
+	assert.Equal(t, []int64{3}, values[int64](t, call(t, compiled, countTo(3))["y"]))
+}
+
+// BenchmarkLateness reports how long after its deadline or cancellation an
+// endless loop returns, while other endless loops run.
+func BenchmarkLateness(b *testing.B) {
+	const patience = 10 * time.Millisecond
+	count := signature(b, load(b, "stateful"), "count")
+	call(b, count, countTo(1))
+	for _, others := range []int{0, 8, 50} {
+		for _, how := range []string{"deadline", "cancel"} {
+			b.Run(fmt.Sprintf("%s/others=%d", how, others), func(b *testing.B) {
+				var loops sync.WaitGroup
+				b.Cleanup(loops.Wait)
+				for range others {
+					loops.Go(func() { _, _ = count.Call(b.Context(), countTo(math.MaxInt64)) })
+				}
+				var late []time.Duration
+				for b.Loop() {
+					end := time.Now().Add(patience)
+					ctx, cancel := context.WithDeadline(b.Context(), end)
+					if how == "cancel" {
+						cancel()
+						ctx, cancel = context.WithCancel(b.Context())
+						time.AfterFunc(patience, func() { end = time.Now(); cancel() })
+					}
+					_, err := count.Call(ctx, countTo(math.MaxInt64))
+					late = append(late, time.Since(end))
+					require.ErrorIs(b, err, ctx.Err())
+					cancel()
+				}
+				slices.Sort(late)
+				b.ReportMetric(0, "ns/op")
+				for unit, percent := range map[string]int{"p50-ms": 50, "p99-ms": 99, "worst-ms": 100} {
+					b.ReportMetric(late[(len(late)-1)*percent/100].Seconds()*1000, unit)
+				}
+			})
+		}
+	}
+}
