@@ -1,0 +1,11 @@
+package tf
+
+// WarmVariations counts the sets of options with which a signature has been run.
+func WarmVariations(m *Model, key string) (n int) {
+	for _, entry := range m.signatures[key].varied.list() {
+		if entry.prepared.route.pacer.warm.Load() {
+			n++
+		}
+	}
+	return n
+}
