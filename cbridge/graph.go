@@ -141,14 +141,15 @@ func (g *Graph) Add(spec OpSpec) (Operation, error) {
 }
 
 // AddGradients adds the operations that compute the derivative of y by each of
-// xs, with names under prefix. Where no gradient flows, the result is the zero Output.
-func (g *Graph) AddGradients(prefix string, y Output, xs []Output) ([]Output, error) {
+// xs, starting from dy, with names under prefix. Where no gradient flows, the
+// result is the zero Output.
+func (g *Graph) AddGradients(prefix string, y, dy Output, xs []Output) ([]Output, error) {
 	var texts cStrings
 	defer texts.free()
 	gradients := make([]Output, len(xs))
 	err := withStatus(func(status *C.TF_Status) {
 		C.tb_TF_AddGradientsWithPrefix(g.c, texts.add(prefix), nativeOutputs([]Output{y}), 1,
-			nativeOutputs(xs), C.int(len(xs)), nil, status, nativeOutputs(gradients))
+			nativeOutputs(xs), C.int(len(xs)), nativeOutputs([]Output{dy}), status, nativeOutputs(gradients))
 	})
 	return gradients, err
 }

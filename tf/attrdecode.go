@@ -12,13 +12,19 @@ import (
 // "list(int)", or "" if it declares none.
 func attrType(opType, name string) string {
 	if info, ok := lookupOp(opType); ok {
-		for _, attr := range info.def.Attr {
-			if attr.Name == name {
-				return attr.Type
-			}
-		}
+		return attrDef(info.def, name).GetType()
 	}
 	return ""
+}
+
+// attrDef returns nil if the op has no such attribute.
+func attrDef(def *tfpb.OpDef, name string) *tfpb.OpDef_AttrDef {
+	for _, attr := range def.Attr {
+		if attr.Name == name {
+			return attr
+		}
+	}
+	return nil
 }
 
 // decodeAttr returns an attribute as a Go value. Only an empty list needs its declared type.

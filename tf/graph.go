@@ -16,7 +16,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 )
 
-// Graph is a TensorFlow graph, from [ImportGraph]. It never
+// Graph is a TensorFlow graph, from [ImportGraph] or a [Builder]. It never
 // changes, lives in Go memory and needs no Close.
 type Graph struct {
 	def     []byte
@@ -70,15 +70,21 @@ func importGraph(def []byte) (*Graph, error) {
 		if !ok {
 			return nil, fmt.Errorf("TensorFlow did not import operation %q", name)
 		}
-		specs := make([]Spec, op.NumOutputs())
-		for i := range specs {
-			if specs[i], err = specOf(scratch, cbridge.Output{Operation: op, Index: int32(i)}); err != nil {
-				return nil, err
-			}
+		if g.outputs[name], err = outputSpecs(scratch, op); err != nil {
+			return nil, err
 		}
-		g.outputs[name] = specs
 	}
 	return g, nil
+}
+
+func outputSpecs(graph *cbridge.Graph, op cbridge.Operation) (specs []Spec, err error) {
+	specs = make([]Spec, op.NumOutputs())
+	for i := range specs {
+		if specs[i], err = specOf(graph, cbridge.Output{Operation: op, Index: int32(i)}); err != nil {
+			return nil, err
+		}
+	}
+	return specs, nil
 }
 
 // WriteTo writes the graph as a binary GraphDef.

@@ -31,7 +31,7 @@ func (a *nodeAdder) add(opType string, attrs attrs, inputs []cbridge.Output, aft
 	if a.err != nil {
 		return cbridge.Output{}
 	}
-	spec := cbridge.OpSpec{Type: opType, Device: a.device, After: after, Attrs: map[string][]byte{}}
+	spec := cbridge.OpSpec{Type: opType, Device: a.device, After: after}
 	for taken := true; taken; _, taken = a.graph.Operation(spec.Name) {
 		*a.serial++
 		spec.Name = fmt.Sprintf("tensorbridge/%s_%d", opType, *a.serial)
@@ -42,13 +42,10 @@ func (a *nodeAdder) add(opType string, attrs attrs, inputs []cbridge.Output, aft
 		return cbridge.Output{}
 	}
 	for i, arg := range info.def.InputArg {
-		isList := arg.NumberAttr != "" || arg.TypeListAttr != ""
-		spec.Inputs = append(spec.Inputs, cbridge.Input{Outputs: inputs[i : i+1], List: isList})
+		spec.Inputs = append(spec.Inputs, cbridge.Input{Outputs: inputs[i : i+1], List: takesList(arg)})
 	}
-	for name, value := range attrs {
-		if spec.Attrs[name], a.err = proto.Marshal(value); a.err != nil {
-			return cbridge.Output{}
-		}
+	if spec.Attrs, a.err = marshalAttrs(attrs); a.err != nil {
+		return cbridge.Output{}
 	}
 	op, err := a.graph.Add(spec)
 	a.err = fromStatus(err)
@@ -65,6 +62,16 @@ func (a *nodeAdder) constant(t *tensor.Tensor) cbridge.Output {
 		a.err = err
 	}
 	return a.add("Const", attrs{"dtype": typeAttr(t.DType()), "value": {Value: &tfpb.AttrValue_Tensor{Tensor: value}}}, nil)
+}
+
+func marshalAttrs(attrs attrs) (serialized map[string][]byte, err error) {
+	serialized = make(map[string][]byte, len(attrs))
+	for name, value := range attrs {
+		if serialized[name], err = proto.Marshal(value); err != nil {
+			return nil, err
+		}
+	}
+	return serialized, nil
 }
 
 func inputs(outputs ...cbridge.Output) []cbridge.Output { return outputs }

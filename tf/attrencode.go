@@ -1,0 +1,184 @@
+package tf
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/variant"
+)
+
+// Attrs holds an operation's attributes as Go values:
+//
+//	string   string or []byte
+//	int      any integer
+//	float    any float or integer
+//	bool     bool
+//	type     tensor.DType
+//	shape    tensor.Shape or other integers; -1 for any size, nil for any rank
+//	tensor   *tensor.Tensor, or anything that tensor.Of takes
+//	func     the name of a Builder.Function
+//	list(x)  a slice of x
+type Attrs = map[string]any
+
+// internalAttr matches the attributes that any op may carry, such as _XlaCompile.
+var internalAttr = regexp.MustCompile(`^_\w+$`)
+
+// encodeAttr converts a value to the declared type, or to its own if none is declared.
+func (d *draft) encodeAttr(value any, declared string) (*tfpb.AttrValue, error) {
+	if declared == "" {
+		declared = attrTypeOf(reflect.TypeOf(value))
+	}
+	kind, isList := strings.CutPrefix(strings.TrimSuffix(declared, ")"), "list(")
+	if !isList {
+		return d.encodeOne(value, kind)
+	}
+	v := reflect.ValueOf(value)
+	if v.Kind() != reflect.Slice && v.Kind() != reflect.Array {
+		return nil, fmt.Errorf("got %T, want a slice for %s", value, declared)
+	}
+	list := new(tfpb.AttrValue_ListValue)
+	for i := range v.Len() {
+		element, err := d.encodeOne(v.Index(i).Interface(), kind)
+		if err != nil {
+			return nil, fmt.Errorf("element %d: %w", i, err)
+		}
+		appendAttr(list, element)
+	}
+	return listAttr(list), nil
+}
+
+func attrTypeOf(t reflect.Type) string {
+	if kind := scalarAttrTypeOf(t); kind != "" {
+		return kind
+	}
+	if t.Kind() == reflect.Slice {
+		return "list(" + cmp.Or(scalarAttrTypeOf(t.Elem()), "string") + ")"
+	}
+	return "string"
+}
+
+func scalarAttrTypeOf(t reflect.Type) string {
+	switch t {
+	case nil, reflect.TypeFor[[]byte]():
+		return "string"
+	case reflect.TypeFor[tensor.DType]():
+		return "type"
+	case reflect.TypeFor[tensor.Shape]():
+		return "shape"
+	}
+	switch zero := reflect.Zero(t); {
+	case t.Kind() == reflect.Bool:
+		return "bool"
+	case zero.CanInt() || zero.CanUint():
+		return "int"
+	case zero.CanFloat():
+		return "float"
+	}
+	return ""
+}
+
+func (d *draft) encodeOne(value any, kind string) (*tfpb.AttrValue, error) {
+	v := reflect.ValueOf(value)
+	integer, isInteger := integerOf(v)
+	dt, isDType := value.(tensor.DType)
+	data, isBytes := value.([]byte)
+	switch {
+	case kind == "string" && v.Kind() == reflect.String:
+		return stringAttr(v.String()), nil
+	case kind == "string" && isBytes:
+		return stringAttr(string(data)), nil
+	case kind == "int" && isInteger:
+		return &tfpb.AttrValue{Value: &tfpb.AttrValue_I{I: integer}}, nil
+	case kind == "float" && isInteger:
+		return &tfpb.AttrValue{Value: &tfpb.AttrValue_F{F: float32(integer)}}, nil
+	case kind == "float" && v.CanFloat():
+		return &tfpb.AttrValue{Value: &tfpb.AttrValue_F{F: float32(v.Float())}}, nil
+	case kind == "bool" && v.Kind() == reflect.Bool:
+		return boolAttr(v.Bool()), nil
+	case kind == "type" && isDType:
+		if dt.Size() == 0 && dt != tensor.String && dt != tensor.Variant && dt != tensor.Resource {
+			return nil, fmt.Errorf("there is no %s", dt)
+		}
+		return typeAttr(dt), nil
+	case kind == "shape" && (value == nil || v.Kind() == reflect.Slice):
+		return encodeShape(v)
+	case kind == "tensor":
+		return encodeTensor(value)
+	case kind == "func" && v.Kind() == reflect.String:
+		if name := v.String(); !d.functions[name] {
+			return nil, fmt.Errorf("the graph has no function %q%s", name, suggestion(name, maps.Keys(d.functions)))
+		}
+		return &tfpb.AttrValue{Value: &tfpb.AttrValue_Func{Func: &tfpb.NameAttrList{Name: v.String()}}}, nil
+	}
+	return nil, fmt.Errorf("got %T, want a value for the type %q; tf.Attrs lists them", value, kind)
+}
+
+func integerOf(v reflect.Value) (int64, bool) {
+	switch {
+	case v.CanInt():
+		return v.Int(), v.Type() != reflect.TypeFor[tensor.DType]()
+	case v.CanUint():
+		return int64(v.Uint()), v.Uint() <= math.MaxInt64
+	}
+	return 0, false
+}
+
+// encodeShape refuses the shapes that TensorFlow aborts on.
+func encodeShape(dims reflect.Value) (*tfpb.AttrValue, error) {
+	shape := &tfpb.TensorShape{UnknownRank: !dims.IsValid() || dims.IsNil()}
+	elements := int64(1)
+	for i := 0; !shape.UnknownRank && i < dims.Len(); i++ {
+		size, ok := integerOf(reflect.ValueOf(dims.Index(i).Interface()))
+		if !ok || size < -1 {
+			return nil, fmt.Errorf("dimension %d is not a size or -1", i)
+		}
+		if i >= tensor.MaxRank || max(size, 1) > math.MaxInt64/elements {
+			return nil, fmt.Errorf("the shape has over %d dimensions, or more elements than an int64 can count", tensor.MaxRank)
+		}
+		elements *= max(size, 1)
+		shape.Dim = append(shape.Dim, &tfpb.TensorShape_Dim{Size: size})
+	}
+	return &tfpb.AttrValue{Value: &tfpb.AttrValue_Shape{Shape: shape}}, nil
+}
+
+func encodeTensor(value any) (*tfpb.AttrValue, error) {
+	t, err := constantOf(value, 0)
+	if err == nil && t.DType() == tensor.Variant {
+		err = variant.Check(t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	serialized, err := tensor.MarshalProto(t)
+	return &tfpb.AttrValue{Value: &tfpb.AttrValue_Tensor{Tensor: serialized}}, err
+}
+
+func appendAttr(list *tfpb.AttrValue_ListValue, element *tfpb.AttrValue) {
+	switch v := element.Value.(type) {
+	case *tfpb.AttrValue_S:
+		list.S = append(list.S, v.S)
+	case *tfpb.AttrValue_I:
+		list.I = append(list.I, v.I)
+	case *tfpb.AttrValue_F:
+		list.F = append(list.F, v.F)
+	case *tfpb.AttrValue_B:
+		list.B = append(list.B, v.B)
+	case *tfpb.AttrValue_Type:
+		list.Type = append(list.Type, v.Type)
+	case *tfpb.AttrValue_Shape:
+		list.Shape = append(list.Shape, v.Shape)
+	case *tfpb.AttrValue_Tensor:
+		list.Tensor = append(list.Tensor, v.Tensor)
+	case *tfpb.AttrValue_Func:
+		list.Func = append(list.Func, v.Func)
+	}
+}
+
+func boolAttr(b bool) *tfpb.AttrValue { return &tfpb.AttrValue{Value: &tfpb.AttrValue_B{B: b}} }
