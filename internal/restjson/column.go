@@ -55,6 +55,13 @@ func (c *column) element(s *scanner) error {
 		c.strings = append(c.strings, value)
 		return err
 	}
+	if c.spec.DType == tensor.Float32 {
+		if f, n := plainFloat32(s.data[s.pos:]); n > 0 {
+			s.pos += n
+			c.add(uint64(math.Float32bits(f)))
+			return nil
+		}
+	}
 	start := s.pos
 	word := s.word()
 	if word == "" {
@@ -72,12 +79,16 @@ func (c *column) element(s *scanner) error {
 		s.pos = start
 		return s.errorf("want %v, but %.40q %w", c.spec.DType, word, err)
 	}
+	c.add(bits)
+	return nil
+}
+
+func (c *column) add(bits uint64) {
 	n := len(c.bytes)
 	if cap(c.bytes)-n < 8 {
 		c.bytes = slices.Grow(c.bytes, n+8) // doubles, where append would add a quarter
 	}
 	c.bytes = binary.LittleEndian.AppendUint64(c.bytes, bits)[:n+c.bits/8]
-	return nil
 }
 
 var errNotBool = errors.New("is neither true nor false")

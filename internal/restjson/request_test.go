@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -65,6 +66,25 @@ func TestValuesAreReadExactly(t *testing.T) {
 	}
 }
 
+func TestPlainFloatsAreRoundedAsStrconvRoundsThem(t *testing.T) {
+	random, quick := rand.New(rand.NewPCG(1, 2)), 0
+	for i := range 200_000 {
+		low := float32(random.NormFloat64() * math.Pow10(random.IntN(16)-5))
+		f := float64(low)
+		if i%2 == 0 { // the hard case: next to halfway between two float32s
+			f = (f + float64(math.Nextafter32(low, 0))) / 2
+		}
+		word := strconv.FormatFloat(f, 'f', random.IntN(19), 64)
+		if got, n := plainFloat32([]byte(word + "]")); n > 0 {
+			quick++
+			if want, _ := strconv.ParseFloat(word, 32); n != len(word) || math.Float32bits(float32(want)) != math.Float32bits(got) {
+				require.Failf(t, "wrong float", "%s gave %v", word, got)
+			}
+		}
+	}
+	assert.Greater(t, quick, 100_000)
+}
+
 func TestBadValuesAreRefusedWithTheirCause(t *testing.T) {
 	for _, c := range []struct {
 		dt         tensor.DType
@@ -82,6 +102,8 @@ func TestBadValuesAreRefusedWithTheirCause(t *testing.T) {
 		{tensor.Float32, `[1,000.5]`, `"000.5" is not a JSON number`},
 		{tensor.Float32, `["1,5"]`, `"1,5" is not a JSON number`},
 		{tensor.Float32, "[1,\n null]", `input "x": line 2, column 2: want float32, but "null"`},
+		{tensor.Float32, `[1.]`, "not a JSON number"},
+		{tensor.Float32, `[-]`, "not a JSON number"},
 		{tensor.Float32, `[1 2]`, "want a comma or ]"},
 		{tensor.Float32, `[1,,2]`, `found ","`},
 		{tensor.Float32, `[1,2,]`, "trailing comma"},
@@ -221,7 +243,9 @@ func FuzzNumbersAgreeWithEncodingJSON(f *testing.F) {
 		for _, dt := range []tensor.DType{tensor.String, tensor.Int16, tensor.Float16} {
 			_, _ = decode(`{"instances":`+value+`}`, map[string]Spec{"x": {DType: dt}})
 		}
+		_, narrowErr := decodeX(value, tensor.Float32)
 		got, err := decodeX(value, tensor.Float64)
+		require.False(t, narrowErr == nil && err != nil, "only float32 accepts it")
 		if err != nil || strings.ContainsAny(value, `"NI`) {
 			return
 		}
