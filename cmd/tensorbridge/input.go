@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/tensorbridge/tensorbridge/internal/restjson"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tensor/npy"
@@ -86,6 +88,18 @@ func (f *inputFile) archive() (tf.Tensors, error) {
 		return nil, fmt.Errorf("a .npz must be a file, not a pipe: %w", err)
 	}
 	return npy.ReadArchive(f.file, size)
+}
+
+// parseTensorProto refuses a saved_model.pb, which would parse as an empty
+// float32 tensor: its version, 1, reads as the dtype, and its graph as the shape.
+func parseTensorProto(data []byte) (*tensor.Tensor, error) {
+	if rest, ok := bytes.CutPrefix(data, []byte("\x08\x01\x12")); ok {
+		// A MetaGraphDef starts with its field 1, and a shape has no such field.
+		if graph, _ := protowire.ConsumeBytes(rest); bytes.HasPrefix(graph, []byte("\x0a")) {
+			return nil, errors.New("it is a SavedModel's file, which must be named saved_model.pb and lie in the model's folder")
+		}
+	}
+	return tensor.UnmarshalProto(data)
 }
 
 // inputFlags are the inputs that come from files.
@@ -186,7 +200,7 @@ func (s *inputSet) addFile(arg string) error {
 		s.images[spec.Name] = append(s.images[spec.Name], encodedImage{path, data})
 		return err
 	}
-	t, err := tensor.UnmarshalProto(data)
+	t, err := parseTensorProto(data)
 	if err != nil {
 		return fmt.Errorf("not .npy, .npz, PNG or JPEG, and as a binary TensorProto: %w", err)
 	}

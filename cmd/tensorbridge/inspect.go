@@ -104,7 +104,7 @@ func inspectFile(f *inputFile, regular bool, opLibraries []string) (report, erro
 	if flatErr == nil {
 		return describeMapFile("flat", m)
 	}
-	t, tensorErr := tensor.UnmarshalProto(data)
+	t, tensorErr := parseTensorProto(data)
 	if tensorErr == nil {
 		return describeTensorFile("tensor_proto", t)
 	}

@@ -73,6 +73,16 @@ func TestInspectShowsEachKindOfFileAsJSON(t *testing.T) {
 	}
 }
 
+func TestARenamedModelFileIsNotTakenForATensor(t *testing.T) {
+	r := invoke("", "inspect", tempFile(t, "copy.pb", read(t, models+"affine/saved_model.pb")))
+	assert.Equal(t, exitBadInput, r.code)
+	assert.Contains(t, r.stderr, "must be named saved_model.pb")
+}
+
+func TestTagsPickTheGraph(t *testing.T) {
+	assert.Contains(t, succeed(t, "", "inspect", models+"two_graphs", "--tags", "serve,gpu"), "input")
+}
+
 func TestTextFromAFileCannotControlTheTerminal(t *testing.T) {
 	const hostile = "\x1b]0;title\a\u009b\x9b\r\n\t\x7f\u202e"
 	unknown, err := variant.Encode(&variant.Raw{TypeName: strings.ToValidUTF8(hostile, "")})

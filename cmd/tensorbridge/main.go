@@ -13,6 +13,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -53,6 +54,9 @@ func badInput(err error) error {
 
 const errorPrefix = "tensorbridge: "
 
+// flagNames turns the library's advice into the command's.
+var flagNames = strings.NewReplacer("tf.WithTags", "--tags", "tf.WithOpLibraries", "--op-library", "tf.LoadOpLibrary", "--op-library")
+
 // childFlag marks the process that runQuietly starts.
 const childFlag = "child"
 
@@ -78,7 +82,7 @@ func (a *app) execute() int {
 	}
 	exit := a.classify(err)
 	if exit.err != nil {
-		_, _ = fmt.Fprintln(a.stderr, errorPrefix+printableLines(err.Error()))
+		_, _ = fmt.Fprintln(a.stderr, errorPrefix+printableLines(flagNames.Replace(err.Error())))
 		if exit.code == exitUsage {
 			_, _ = fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		}

@@ -101,6 +101,8 @@ func TestEachFailureHasItsExitCodeAndNamesItsCause(t *testing.T) {
 		{exitBadInput, "", "run " + affine + " -i x=testdata/rgb.png", "an image fits"},
 		{exitBadInput, "", "run " + model + " -i ids=testdata/float64.npy", "does not fit in int64"},
 		{exitBadInput, "", "run " + model + " -s single -i testdata/rgb.png -i testdata/rgb.png", "only one image"},
+		{exitBadInput, "", "run " + affine + " -i " + affine + "/saved_model.pb", "a SavedModel's file"},
+		{exitFailure, "", "inspect " + models + "two_graphs", "--tags"},
 		{exitFailure, "", "run testdata", "is not one"},
 		{exitFailure, "", "run " + affine + " -o nowhere/y.json", "nowhere"},
 	} {

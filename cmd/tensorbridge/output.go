@@ -29,6 +29,9 @@ func encoderFor(path string) (encoder, error) {
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return nil, fmt.Errorf("write %s: %w", path, err)
 	}
+	if path == "/dev/stderr" {
+		return nil, usageErrorf("--output cannot be stderr, which is held back on success")
+	}
 	switch extension := filepath.Ext(path); strings.ToLower(extension) {
 	case "", ".json":
 		return writeJSON, nil
@@ -70,6 +73,17 @@ func onlyOutput(write func(io.Writer, *tensor.Tensor) error) encoder {
 		}
 		return write(w, out[names[0]])
 	}
+}
+
+// isOpenAs catches names such as /dev/stdout, which may lead to a regular file
+// that others are writing too and that must not be replaced.
+func isOpenAs(path string, file *os.File) bool {
+	named, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	open, err := file.Stat()
+	return err == nil && os.SameFile(named, open)
 }
 
 // writeWhole leaves path as it was unless write succeeds. A link is followed,

@@ -69,6 +69,9 @@ func (a *app) relay(err error, log string) error {
 	if s := status.Signal(); s == syscall.SIGPIPE || slices.Contains(stopSignals, os.Signal(s)) {
 		return &exitError{code: exitSignal + int(s)}
 	}
+	if status.ExitStatus() > exitSignal { // the child caught the signal, to tidy up
+		return &exitError{code: status.ExitStatus()}
+	}
 	// TensorFlow's log has no bearing on a slip of the user's, and would bury the message.
 	if code := status.ExitStatus(); code == exitUsage || code == exitBadInput {
 		log = log[max(strings.Index("\n"+log, "\n"+errorPrefix), 0):]

@@ -105,7 +105,7 @@ func (a *app) run(path string, f *runFlags) error {
 		return err
 	}
 	write := func(w io.Writer) error { return encode(w, request.Form, out) }
-	if f.output == "" || f.output == "-" {
+	if f.output == "" || f.output == "-" || isOpenAs(f.output, os.Stdout) {
 		return write(a.stdout)
 	}
 	return writeWhole(f.output, write)

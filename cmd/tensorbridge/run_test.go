@@ -161,6 +161,17 @@ func TestAnOutputFileIsWrittenWholeOrNotAtAll(t *testing.T) {
 	assert.Equal(t, os.FileMode(0o600), info.Mode())
 }
 
+func TestALogFileBehindDevStdoutIsAddedTo(t *testing.T) {
+	path := tempFile(t, "log", []byte("earlier\n"))
+	log, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(t, err)
+	defer log.Close()
+	cmd := process(t, `{"inputs":[2]}`, "run", models+"affine", "--json", "-", "-o", "/dev/stdout")
+	cmd.Stdout = log
+	require.NoError(t, cmd.Run())
+	assert.Equal(t, "earlier\n"+`{"outputs":[3.0]}`+"\n", string(read(t, path)))
+}
+
 func TestAPipeIsWrittenAndNotReplaced(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "pipe")
 	require.NoError(t, syscall.Mkfifo(path, 0o600))
