@@ -19,6 +19,7 @@ typedef void (*tb_deleter)(void *data, size_t size, void *arg);
   VALUE(TF_Tensor *, TF_NewTensor, (TF_DataType a, const int64_t *b, int c, void *d, size_t e, tb_deleter f, void *g), (a, b, c, d, e, f, g)) \
   VALUE(TF_Tensor *, TF_AllocateTensor, (TF_DataType a, const int64_t *b, int c, size_t d), (a, b, c, d)) \
   VOID(TF_TensorFromProto, (const TF_Buffer *a, TF_Tensor *b, TF_Status *c), (a, b, c)) \
+  VALUE(TF_Tensor *, TF_TensorMaybeMove, (TF_Tensor *a), (a)) \
   VOID(TF_DeleteTensor, (TF_Tensor *a), (a)) \
   VALUE(TF_DataType, TF_TensorType, (const TF_Tensor *a), (a)) \
   VALUE(int, TF_NumDims, (const TF_Tensor *a), (a)) \

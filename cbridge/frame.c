@@ -120,8 +120,11 @@ void tb_finish(tb_frame *frame) {
   TF_Tensor **fed = (TF_Tensor **)frame->feed_tensors;
   for (int i = 0; i < frame->feed_count; i++) {
     if (feeds[i].mode == TB_BORROWED) continue;
+    // TF_TensorMaybeMove changes nothing. It answers whether the buffer is unshared.
+    if (feeds[i].mode == TB_SPARE && tb_TF_TensorMaybeMove(fed[i])) continue;
     if (fed[i]) {
       tb_TF_DeleteTensor(fed[i]);
+      fed[i] = NULL;
     } else if (feeds[i].mode == TB_GIVEN) {
       free_given((void *)feeds[i].data, feeds[i].size, NULL);
     }

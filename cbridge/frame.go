@@ -26,6 +26,9 @@ type Frame struct {
 	arena arena
 	holds []Hold
 
+	spares   *Spares // where refilled came from
+	refilled []spare
+
 	// These lie in the arena, where C reads and writes them.
 	c             *C.tb_frame
 	feeds         []C.tb_feed
@@ -126,6 +129,9 @@ func (f *Frame) Take(i int) *Tensor {
 // Finish deletes the run's tensors. The Frame must not be used afterwards.
 func (f *Frame) Finish() {
 	C.tb_finish(f.c)
+	if f.spares != nil {
+		f.returnSpares()
+	}
 	loans := (*int64)(&f.c.loans)
 	if atomic.LoadInt64(loans) == 1 {
 		f.recycle()

@@ -140,3 +140,22 @@ func TestAllFourKindsOfStringAreRead(t *testing.T) {
 		assert.Equal(t, text, textOf(s), kind)
 	}
 }
+
+func TestSpareThatTensorFlowKeptIsNotRefilled(t *testing.T) {
+	s, assign, read := variableSession(t)
+	var spares Spares
+	for _, value := range []byte{1, 2} {
+		f := NewFrame(assign)
+		require.True(t, f.Refill(0, &Feed{DType: dtypeUint8, Shape: []int64{1}, Bytes: []byte{value}}, &spares))
+		if value == 1 {
+			require.NoError(t, f.Run(s, nil))
+		}
+		f.Finish()
+	}
+	f := NewFrame(read)
+	require.NoError(t, f.Run(s, nil))
+	assert.Equal(t, []byte{1}, f.Result(0).Data)
+	f.Finish()
+	spares.Delete()
+	s.Delete()
+}

@@ -32,6 +32,7 @@ enum {
   TB_LENT,     // data is Go's; the deleter counts the loan down
   TB_GIVEN,    // data is from tb_alloc; the deleter frees it
   TB_BORROWED, // tensor exists already, and stays its owner's
+  TB_SPARE,    // the same, unless TensorFlow keeps its buffer: then it is deleted and set to NULL
 };
 
 typedef struct {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"strings"
 	"unsafe"
+
+	"github.com/tensorbridge/tensorbridge/internal/storage"
 )
 
 const (
@@ -37,7 +39,7 @@ func (f *Feed) copyTo(block []byte) {
 	if f.DType == dtypeString {
 		putStrings(block, f.Strings)
 	} else {
-		copy(block, f.Bytes)
+		storage.Copy(block, f.Bytes)
 	}
 }
 

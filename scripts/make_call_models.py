@@ -63,6 +63,7 @@ def unusual() -> Signatures:
         "strings": ({"x": text}, {"same": tf.identity(text), "length": tf.strings.length(text)}),
         "sparse": ({"x": sparse}, {"dense": tf.sparse.to_dense(sparse), "y": sparse * 2.0}),
         "ragged": ({"x": ragged}, {"sums": tf.reduce_sum(ragged, axis=[1, 2])}),
+        "sum": ({"x": x}, {"y": tf.reduce_sum(x)}),
         "scale": ({"x": x}, {"y": x * 1e-10}),
         "checked": ({"x": x}, {"y": tf.debugging.check_numerics(x, "x")}),
         "make_dataset": ({"x": x}, {"dataset": dataset}),

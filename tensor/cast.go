@@ -2,8 +2,6 @@ package tensor
 
 import (
 	"fmt"
-	"runtime"
-	"sync"
 	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
@@ -48,20 +46,9 @@ func Cast(t *Tensor, dt DType) (*Tensor, error) {
 const minCastPart = 1 << 18
 
 func castInParallel(to, from DType, dst, src []byte) {
-	n := len(src) / from.Size()
-	if n < 2*minCastPart {
-		castRun(to, from, dst, src)
-		return
-	}
-	part := n/min(runtime.GOMAXPROCS(0), n/minCastPart) + 1
-	var wg sync.WaitGroup
-	for start := part; start < n; start += part {
-		end := min(start+part, n)
-		wg.Go(func() { castRun(to, from, dst[start*to.Size():end*to.Size()], src[start*from.Size():end*from.Size()]) })
-	}
-	part = min(part, n)
-	castRun(to, from, dst[:part*to.Size()], src[:part*from.Size()])
-	wg.Wait()
+	storage.Split(len(src)/from.Size(), minCastPart, func(start, end int) {
+		castRun(to, from, dst[start*to.Size():end*to.Size()], src[start*from.Size():end*from.Size()])
+	})
 }
 
 // castChunk is the number of elements that pass through scratch space at once.

@@ -88,10 +88,18 @@ func join(tensors []*Tensor, shapeOf func([]*Tensor) (Shape, error)) (*Tensor, e
 	if err != nil {
 		return nil, err
 	}
-	at := 0
-	for _, t := range tensors {
-		joined.copyIn(at, t.layout().Data, t.NumElements())
-		at += t.NumElements()
+	starts := make([]int, len(tensors)+1)
+	for i, t := range tensors {
+		starts[i+1] = starts[i] + t.NumElements()
+	}
+	averageBytes := joined.NumElements()*dt.Size()/len(tensors) + 1
+	storage.Split(len(tensors), storage.MinCopyPart/averageBytes+1, func(from, to int) {
+		for i := from; i < to; i++ {
+			joined.copyIn(starts[i], tensors[i].layout().Data, tensors[i].NumElements())
+		}
+	})
+	if dt == Variant && slices.ContainsFunc(tensors, func(t *Tensor) bool { return t.layout().Buffer != nil }) {
+		return joined.Clone() // closing such a tensor closes those inside it
 	}
 	return joined, nil
 }
@@ -104,6 +112,6 @@ func (t *Tensor) copyIn(at int, src unsafe.Pointer, n int) {
 	case Variant:
 		copy(storage.Elements[VariantData](t.array())[at:], unsafe.Slice((*VariantData)(src), n))
 	default:
-		copy(t.bytes()[at*dt.Size():], unsafe.Slice((*byte)(src), n*dt.Size()))
+		storage.Copy(t.bytes()[at*dt.Size():], unsafe.Slice((*byte)(src), n*dt.Size()))
 	}
 }

@@ -52,7 +52,7 @@ type engine struct {
 type native struct {
 	graph   *cbridge.Graph
 	session *cbridge.Session
-	owned   []*cbridge.Tensor // guarded by engine.mu
+	owned   []interface{ Delete() } // guarded by engine.mu
 }
 
 func (n *native) delete() {

@@ -31,7 +31,12 @@ func (c *call) feedOne(i int, t *tensor.Tensor, mayLend bool) error {
 		return c.feedNative(i, t, kept)
 	}
 	feed := feedOf(t)
-	if mayLend && len(feed.Bytes) > smallFeed && storage.Aligned(layout.Data, storage.Alignment) && !c.overwrites(feed.Bytes) {
+	small := len(feed.Bytes) <= smallFeed
+	if small && len(feed.Bytes) > 0 && !c.couldKeepInputs && c.frame.Refill(i, &feed, c.route.spares) {
+		c.info.CopiedIn += len(feed.Bytes)
+		return nil
+	}
+	if mayLend && !small && storage.Aligned(layout.Data, storage.Alignment) && !c.overwrites(feed.Bytes) {
 		c.frame.Lend(i, &feed)
 		c.holdForFrame(layout.Buffer)
 		return nil

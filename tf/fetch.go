@@ -81,7 +81,7 @@ func fill(t *tensor.Tensor, value *cbridge.Value) int {
 	if t.DType() == tensor.String {
 		return value.ReadStrings(storage.Elements[string](a))
 	}
-	return copy(a.Bytes(t.DType().Size()), value.Data)
+	return storage.Copy(a.Bytes(t.DType().Size()), value.Data)
 }
 
 // wrapValue makes a tensor with the value's dtype and shape on data.

@@ -134,7 +134,9 @@ func (x *interrupts) start(e *engine) error {
 		x.idle = append(x.idle, frame.Take(i))
 	}
 	e.mu.Lock()
-	e.owned = append(e.owned, x.idle...)
+	for _, queue := range x.idle {
+		e.owned = append(e.owned, queue)
+	}
 	e.mu.Unlock()
 	if err := runOn(e, &x.trip, x.idle[0]); err != nil {
 		return err

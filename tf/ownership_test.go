@@ -125,11 +125,10 @@ func TestPanicInReleaseDoesNotReachTheCall(t *testing.T) {
 }
 
 func TestFeedingCostsTheSameFewAllocationsAtAnySize(t *testing.T) {
-	s := signature(t, load(t, "stateful"), "identity")
-	for _, n := range []int64{4, 1024, 1 << 20} {
+	s := signature(t, load(t, "unusual"), "sum")
+	for _, n := range []int64{4, 1024, 1 << 22} {
 		x, _ := ramp(t, n)
-		y, _ := ramp(t, n)
-		in, out := []*tensor.Tensor{x}, []*tensor.Tensor{y}
+		in, out := []*tensor.Tensor{x}, []*tensor.Tensor{tensor.Scalar[float32](0)}
 		// The least of many, because the race detector makes pools drop things.
 		fewest := 1000.0
 		for range 30 {
@@ -141,4 +140,13 @@ func TestFeedingCostsTheSameFewAllocationsAtAnySize(t *testing.T) {
 		}
 		assert.Zero(t, fewest, "for %d elements", n)
 	}
+}
+
+func TestSmallInputOfAViewIsNotReusedByANestedCall(t *testing.T) {
+	s := signature(t, load(t, "stateful"), "identity")
+	require.NoError(t, s.CallView(t.Context(), tf.Tensors{"x": tensor.Vector([]float32{1})}, func(out tf.Tensors) error {
+		call(t, s, tf.Tensors{"x": tensor.Vector([]float32{2})})
+		assert.Equal(t, []float32{1}, values[float32](t, out["y"]))
+		return nil
+	}))
 }

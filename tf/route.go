@@ -13,10 +13,11 @@ import (
 // share one, so preparing a call again adds nothing to the graph.
 type route struct {
 	traits
-	plan  cbridge.Plan // its last input is the interrupt's, if the lane has them
-	lane  *lane
-	waits bool
-	pacer pacer
+	plan   cbridge.Plan // its last input is the interrupt's, if the lane has them
+	lane   *lane
+	waits  bool
+	pacer  pacer
+	spares *cbridge.Spares
 }
 
 // route returns the route for these tensors and nodes, which must exist.
@@ -27,7 +28,7 @@ func (e *engine) route(feeds, fetches []endpoint, targets []string) (*route, err
 	if r, ok := e.routes[key]; ok {
 		return r, nil
 	}
-	r := &route{lane: e.quickLane}
+	r := &route{lane: e.quickLane, spares: new(cbridge.Spares)}
 	for _, feed := range feeds {
 		r.plan.Inputs = append(r.plan.Inputs, e.output(feed))
 	}
@@ -60,6 +61,7 @@ func (e *engine) route(feeds, fetches []endpoint, targets []string) (*route, err
 		}
 	}
 	e.routes[key] = r
+	e.owned = append(e.owned, r.spares)
 	return r, nil
 }
 

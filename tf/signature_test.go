@@ -65,7 +65,7 @@ func TestEveryDTypeAndShapeSurvivesACall(t *testing.T) {
 	for _, info := range m.Signatures() {
 		dt := info.Inputs[0].DType
 		require.Equal(t, info.Key, dt.String(), "the keys are Python's names")
-		for _, shape := range []tensor.Shape{{}, {0}, {2, 0, 3}, {3, 2}, {2000}, {1, 1, 1, 2, 1, 1, 1, 3}} {
+		for _, shape := range []tensor.Shape{{}, {0}, {2, 0, 3}, {3, 2}, {2, 3}, {2, 3}, {1}, {50}, {50}, {2}, {2000}, {1, 1, 1, 2, 1, 1, 1, 3}} {
 			x, err := tensor.Zeros(dt, shape)
 			require.NoError(t, err)
 			if dt != tensor.String {

@@ -57,7 +57,7 @@ func AllocDirty(n int) []byte {
 // Clone returns an aligned copy of src in Go memory.
 func Clone(src []byte) []byte {
 	b := AllocDirty(len(src))
-	copy(b, src)
+	Copy(b, src)
 	return b
 }
 
