@@ -39,13 +39,26 @@ type grant struct {
 
 // acquire waits for room for a message. The lease takes over the caller's use of p.
 func (p *peer) acquire(ctx context.Context, size uint64) (lease, error) {
-	if err := p.lock(ctx, p.closed); err != nil {
-		return lease{}, err
-	}
-	if l, ok := p.reserveInTurn(size); ok {
+	for spun := false; ; spun = true {
+		if err := p.lock(ctx, p.closed); err != nil {
+			return lease{}, err
+		}
+		l, ok := p.reserveInTurn(size)
+		if ok {
+			p.unlock()
+			return l, nil
+		}
+		if spun {
+			return p.waitInLine(ctx, size)
+		}
+		used := p.used
 		p.unlock()
-		return l, nil
+		p.sendSpin.while(&p.used, used)
 	}
+}
+
+// waitInLine is entered with the lock, and gives it up.
+func (p *peer) waitInLine(ctx context.Context, size uint64) (lease, error) {
 	if err := p.sendable(); err != nil {
 		p.unlock()
 		return lease{}, err

@@ -15,20 +15,14 @@ const (
 	// maxPeer is the largest id. No id is contended, slotFree or slotQueued.
 	maxPeer = contended - 1
 
-	// lockSpins outlasts a holder that is running and makes no system call.
-	lockSpins = 400
 	// lockPatience is the sleep between checks that the holder is alive.
 	lockPatience = 10 * time.Millisecond
 )
 
 // tryLock takes the lock if that needs no sleep.
 func (p *peer) tryLock() bool {
-	for range lockSpins {
-		if p.control.lock.Load() == 0 && p.control.lock.CompareAndSwap(0, p.id) {
-			return true
-		}
-	}
-	return false
+	word := &p.control.lock
+	return word.CompareAndSwap(0, p.id) || spin(func() bool { return word.Load() == 0 && word.CompareAndSwap(0, p.id) })
 }
 
 // lock takes the lock, from a dead holder if need be. It gives up only when ctx

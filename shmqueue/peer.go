@@ -7,15 +7,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tensorbridge/tensorbridge/internal/flat"
 	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tensormap"
 )
 
 // peer is one attachment to a segment. It outlives its Queue for as long as a
 // message or a call is using the mapping, and to other peers it is alive until then.
 type peer struct {
 	segment
-	file *file
-	id   uint32
+	file   *file
+	id     uint32
+	parser flat.Codec[*tensormap.Map]
 
 	uses      atomic.Int64 // one while open, and one for each call, lease and helper
 	closed    chan struct{}
@@ -23,7 +26,8 @@ type peer struct {
 
 	lockGate    gate
 	receiveGate gate
-	spin        spinner // belongs to the holder of receiveGate
+	receiveSpin spinner
+	sendSpin    spinner
 	line        line
 }
 
@@ -34,7 +38,7 @@ func join(f *file, c Config, fresh bool) (*peer, error) {
 		return nil, err
 	}
 	p := &peer{
-		segment: overlay(memory, c), file: f,
+		segment: overlay(memory, c), file: f, parser: codec.ForStream(),
 		closed: make(chan struct{}), lockGate: newGate(), receiveGate: newGate(),
 	}
 	p.uses.Store(1)

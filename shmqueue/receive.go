@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"sync/atomic"
-	"time"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 	"github.com/tensorbridge/tensorbridge/tensormap"
@@ -42,7 +40,7 @@ func (p *peer) receive(ctx context.Context) (*tensormap.Map, error) {
 		p.giveBack(l)
 	})
 	defer owner.Drop()
-	m, err := codec.Parse(p.bytes(l), owner)
+	m, err := p.parser.Parse(p.bytes(l), owner)
 	if err != nil {
 		return nil, fmt.Errorf("%w: dropped a message: %w", ErrDamaged, err)
 	}
@@ -64,7 +62,7 @@ func (p *peer) next(ctx context.Context) (lease, error) {
 		return lease{}, err
 	}
 	defer p.receiveGate.leave()
-	p.spin.await(&p.queued)
+	p.receiveSpin.while(&p.queued, 0)
 	for {
 		if err := p.lock(ctx, p.closed); err != nil {
 			return lease{}, err
@@ -121,32 +119,4 @@ func (p *peer) awaitMessage(ctx context.Context, ticket uint32, jammed bool) err
 		forgotten.collectAfter(timeout)
 	}
 	return interrupted(ctx, p.closed)
-}
-
-// spinLimit is about what a sleep and its wake-up cost.
-const spinLimit = 20 * time.Microsecond
-
-// spinner watches an empty queue for a moment before the sleep, so that a busy
-// stream makes no system calls. It tries less and less often while that fails.
-type spinner struct{ misses, skip uint }
-
-func (s *spinner) await(queued *uint32) {
-	const (
-		readsPerClock = 64
-		mostMisses    = 6
-	)
-	if s.skip > 0 {
-		s.skip--
-		return
-	}
-	for start := time.Now(); time.Since(start) < spinLimit; {
-		for range readsPerClock {
-			if atomic.LoadUint32(queued) != 0 {
-				s.misses = 0
-				return
-			}
-		}
-	}
-	s.skip = 1<<s.misses - 1
-	s.misses = min(s.misses+1, mostMisses)
 }

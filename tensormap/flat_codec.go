@@ -3,6 +3,8 @@ package tensormap
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/internal/flat"
@@ -13,11 +15,14 @@ import (
 var errUnnamedKey = errors.New("the key is not a scalar string")
 
 // flatCodec converts between maps and one form of flat block.
-type flatCodec struct{ form flat.Form }
+type flatCodec struct {
+	form flat.Form
+	last *atomic.Pointer[keyList] // nil unless ForStream
+}
 
-var torchCodec = flatCodec{flat.Torch}
+var torchCodec = flatCodec{form: flat.Torch}
 
-func init() { flat.AlignedMaps = flatCodec{flat.Aligned} }
+func init() { flat.AlignedMaps = flatCodec{form: flat.Aligned} }
 
 // acquire describes the entry in h and returns its value, which the caller releases.
 func (e *entry) acquire(h *flat.Header) (*storage.Array, error) {
@@ -83,26 +88,91 @@ func (c flatCodec) Append(dst []byte, m *Map) ([]byte, error) {
 	return dst, nil
 }
 
+// keyList is the keys of a parsed block, which differ, and the index on them.
+type keyList struct {
+	keys  []string
+	slots []uint64
+}
+
+// ForStream returns a codec that remembers the last block's keys. A stream
+// nearly always repeats them, and then none is copied or hashed.
+func (c flatCodec) ForStream() flat.Codec[*Map] {
+	c.last = new(atomic.Pointer[keyList])
+	return c
+}
+
 // Parse returns a map on data. With an owner, the map owns its tensors.
 func (c flatCodec) Parse(data []byte, owner *storage.Buffer) (*Map, error) {
 	var r flat.Reader
 	if err := r.Open(c.form, data); err != nil {
 		return nil, err
 	}
-	m := New()
-	m.reserve(r.Len())
-	// The spare Array holds the block until Close, even if no value does.
-	values := make([]storage.Array, r.Len()+1)
-	if owner != nil {
-		m.owned = values
-		values[r.Len()].Init(storage.Layout{Buffer: owner})
+	m, n := New(), r.Len()
+	m.entries = make([]entry, 0, n)
+	known := c.recall(n) // nil once a key differs
+	if known == nil {
+		m.reindex(n)
 	}
-	for i := range r.Len() {
-		key, err := r.Next(&values[i], owner)
-		if err != nil {
-			return nil, errors.Join(err, m.Close())
+	values, holds := make([]storage.Array, n), 0
+	for i := range values {
+		l := values[i].Layout()
+		if err := r.Next(l, owner); err != nil {
+			return nil, err
 		}
-		m.add(entry{key: key, named: true, value: (*tensor.Tensor)(&values[i])})
+		if l.Buffer != nil {
+			holds++
+		}
+		value := (*tensor.Tensor)(&values[i])
+		if known != nil {
+			if r.KeyIs(known.keys[i]) {
+				m.entries = append(m.entries, entry{key: known.keys[i], named: true, value: value})
+				continue
+			}
+			known = nil
+			m.reindex(n)
+		}
+		m.add(entry{key: r.Key(), named: true, value: value})
+	}
+	if known != nil {
+		m.slots = slices.Clone(known.slots)
+	} else {
+		c.remember(&m.table)
+	}
+	if owner != nil {
+		m.own(values, holds, owner)
 	}
 	return m, nil
+}
+
+// own makes m the owner of values, of which holds are on owner.
+func (m *Map) own(values []storage.Array, holds int, owner *storage.Buffer) {
+	m.owned = values
+	if holds > 0 {
+		owner.HoldFor(holds)
+		return
+	}
+	// No value needs the block, but it is the map's until Close all the same.
+	m.owned = make([]storage.Array, 1)
+	m.owned[0].Init(storage.Layout{Buffer: owner})
+}
+
+// recall returns the last block's keys, if there were n.
+func (c flatCodec) recall(n int) *keyList {
+	if c.last != nil {
+		if last := c.last.Load(); last != nil && len(last.keys) == n {
+			return last
+		}
+	}
+	return nil
+}
+
+func (c flatCodec) remember(t *table) {
+	if c.last == nil {
+		return
+	}
+	last := &keyList{keys: make([]string, len(t.entries)), slots: slices.Clone(t.slots)}
+	for i := range t.entries {
+		last.keys[i] = t.entries[i].key
+	}
+	c.last.Store(last)
 }

@@ -40,6 +40,8 @@ type Codec[M any] interface {
 	Append(dst []byte, m M) ([]byte, error)
 	// Parse returns a map whose tensors share data and have their own holds on owner.
 	Parse(data []byte, owner *storage.Buffer) (M, error)
+	// ForStream returns a Codec that parses faster while blocks repeat their keys.
+	ForStream() Codec[M]
 }
 
 // AlignedMaps is the Codec[*tensormap.Map] of the Aligned form. tensormap sets

@@ -5,14 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/bits"
-	"slices"
 	"strings"
 	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
+
+// trustedCount is the most entries that memory is allocated for on the word of
+// the count alone.
+const trustedCount = 4096
 
 // Reader parses a block. Another process may be able to change the bytes, so
 // whatever a tensor's safety rests on is read once, then checked, then kept in
@@ -22,171 +26,185 @@ type Reader struct {
 	data   []byte
 	offset int
 	count  int
-	keys   strings.Builder // every key so far, in one allocation
-	dims   []int64         // every shape so far, likewise
+	left   int // entries not yet scanned
+
+	// The entry last scanned.
+	keyAt, keyEnd, payloadAt int
+	shape                    []int64
+	elements                 int
+	dtype                    tensor.DType
+
+	// Keys and shapes share allocations.
+	keys strings.Builder
+	dims []int64 // unused room
 }
 
-// span is a checked entry, as it lies in the block.
-type span struct {
-	key, payload []byte
-	elements     int
-	dtype        tensor.DType
-}
-
-// Open checks the whole block before anything is allocated for it, and leaves
-// r at the first entry.
+// Open puts r at a block's first entry.
 func (r *Reader) Open(f Form, data []byte) error {
-	*r = Reader{form: f, data: data}
-	count, ok := r.word()
-	if !ok {
-		return fmt.Errorf("at offset 0: %w", r.truncated("entry count", word))
+	*r = Reader{form: f, data: data, offset: CountSize}
+	if len(data) < CountSize {
+		return r.keyError(0, r.truncated(0, "entry count", word))
 	}
-	var (
-		s              span
-		scratch        [8]int64
-		keyBytes, dims int
-	)
-	for range count {
-		shape, err := r.scan(&s, scratch[:0])
-		if err != nil {
-			return err
+	count := binary.LittleEndian.Uint64(data)
+	r.count = int(min(count, math.MaxInt))
+	r.left = r.count
+	if count == 0 && len(data) > CountSize {
+		return r.keyError(CountSize, r.trailing())
+	}
+	if count > trustedCount {
+		for trial := *r; trial.left > 0; {
+			if err := trial.scan(); err != nil {
+				return err
+			}
 		}
-		keyBytes, dims = keyBytes+len(s.key), dims+len(shape)
 	}
-	if extra := len(data) - r.offset; extra > 0 {
-		err := fmt.Errorf("%d trailing bytes follow the last of %d entries", extra, count)
-		if count == 0 {
-			return fmt.Errorf("at offset %d: %w", r.offset, err)
-		}
-		return EntryError(string(s.key), r.offset, err)
-	}
-	r.offset, r.count, r.dims = CountSize, int(count), make([]int64, 0, dims)
-	r.keys.Grow(keyBytes)
 	return nil
 }
 
 // Len returns the number of entries.
 func (r *Reader) Len() int { return r.count }
 
-// Next returns the next key, and sets up a on its payload, which owner keeps
-// alive. Strings are copied to Go memory.
-func (r *Reader) Next(a *storage.Array, owner *storage.Buffer) (string, error) {
-	var s span
-	shape, err := r.scan(&s, r.dims[len(r.dims):])
-	if err != nil {
-		return "", err
+// Next reads an entry into a zero Layout. Its Buffer is owner if the elements lie
+// in the block; strings are copied to Go memory. Call it exactly Len times.
+func (r *Reader) Next(l *storage.Layout, owner *storage.Buffer) error {
+	if err := r.scan(); err != nil {
+		return err
 	}
-	r.dims = shape[len(shape):]
-	start := r.keys.Len()
-	r.keys.Write(s.key)
-	key := r.keys.String()[start:]
-
-	l := storage.Layout{DType: int32(s.dtype), Shape: slices.Clip(shape), Len: s.elements, Capacity: s.elements, Buffer: owner}
-	if s.dtype == tensor.String {
-		texts, err := splitStrings(s.payload, s.elements)
+	l.DType, l.Shape, l.Len, l.Capacity = int32(r.dtype), r.shape, r.elements, r.elements
+	payload := r.data[r.payloadAt:r.offset]
+	if r.dtype == tensor.String {
+		texts, err := splitStrings(payload, r.elements)
 		if err != nil {
-			return "", EntryError(key, r.offset-len(s.payload), err)
+			return r.failed(r.payloadAt, err)
 		}
-		l.Data, l.Buffer = unsafe.Pointer(unsafe.SliceData(texts)), nil
-	} else if len(s.payload) > 0 {
-		l.Data = unsafe.Pointer(&s.payload[0])
+		l.Data = unsafe.Pointer(unsafe.SliceData(texts))
+		return nil
 	}
-	a.Init(l)
-	return key, nil
+	if l.Buffer = owner; len(payload) > 0 {
+		l.Data = unsafe.Pointer(&payload[0])
+	}
+	return nil
 }
 
-// scan checks the entry at the offset and steps over it. Its dimensions are
-// appended to shape.
-func (r *Reader) scan(s *span, shape tensor.Shape) (tensor.Shape, error) {
-	length, ok := r.word()
-	if !ok {
-		return nil, r.keyError(s, r.truncated("key length", word))
-	}
-	key, ok := r.take(length)
-	if !ok {
-		return nil, r.keyError(s, r.truncated("key", length))
-	}
-	s.key = key
+// KeyIs reports whether the entry that Next read has the key.
+func (r *Reader) KeyIs(key string) bool { return string(r.key()) == key }
 
-	at := r.offset
-	fixed, ok := r.take(1 + word)
-	if !ok {
-		return nil, s.failed(at, r.truncated("dtype and rank", 1+word))
+// Key returns a copy of the key of the entry that Next read.
+func (r *Reader) Key() string {
+	const usualKey = 8
+	if r.keys.Cap() == 0 {
+		r.keys.Grow(usualKey * (r.left + 1))
 	}
-	code, rank := fixed[0], binary.LittleEndian.Uint64(fixed[1:])
-	if s.dtype = dialects[r.form].dtypes[code]; s.dtype == 0 {
-		return nil, s.failed(at, r.form.unknownCode(code))
+	start := r.keys.Len()
+	r.keys.Write(r.key())
+	return r.keys.String()[start:]
+}
+
+func (r *Reader) key() []byte { return r.data[r.keyAt:r.keyEnd] }
+
+// scan checks the entry at the offset and steps over it.
+func (r *Reader) scan() error {
+	data, at := r.data, r.offset
+	has := func(n uint64) bool { return n <= uint64(len(data)-at) }
+
+	if !has(word) {
+		return r.keyError(at, r.truncated(at, "key length", word))
+	}
+	length := binary.LittleEndian.Uint64(data[at:])
+	if at += word; !has(length) {
+		return r.keyError(at, r.truncated(at, "key", length))
+	}
+	r.keyAt, r.keyEnd = at, at+int(length)
+
+	if at += int(length); !has(1 + word) {
+		return r.failed(at, r.truncated(at, "dtype and rank", 1+word))
+	}
+	code, rank := data[at], binary.LittleEndian.Uint64(data[at+1:])
+	if r.dtype = dialects[r.form].dtypes[code]; r.dtype == 0 {
+		return r.failed(at, r.form.unknownCode(code))
 	}
 	if rank > tensor.MaxRank {
-		return nil, s.failed(at+1, fmt.Errorf("rank %d is over the limit of %d", rank, tensor.MaxRank))
+		return r.failed(at+1, fmt.Errorf("rank %d is over the limit of %d", rank, tensor.MaxRank))
 	}
 
-	at = r.offset
-	dims, ok := r.take(rank * word)
-	if !ok {
-		return nil, s.failed(at, r.truncated("shape", rank*word))
+	if at += 1 + word; !has(rank * word) {
+		return r.failed(at, r.truncated(at, "shape", rank*word))
 	}
-	for ; len(dims) >= word; dims = dims[word:] {
-		shape = append(shape, int64(binary.LittleEndian.Uint64(dims)))
-	}
-	var err error
-	if s.elements, err = shape.NumElements(); err != nil {
-		return nil, s.failed(at, err)
+	if dims := data[at : at+int(rank)*word]; !r.sameShape(dims) {
+		if err := r.readShape(dims); err != nil {
+			return r.failed(at, err)
+		}
 	}
 
-	at = r.offset
-	if length, ok = r.word(); !ok {
-		return nil, s.failed(at, r.truncated("data length", word))
+	if at += int(rank) * word; !has(word) {
+		return r.failed(at, r.truncated(at, "data length", word))
 	}
-	if !s.agrees(length) {
-		return nil, s.failed(at, fmt.Errorf("data length %d disagrees with %s%s", length, s.dtype, shape.String()))
+	if length = binary.LittleEndian.Uint64(data[at:]); !r.agrees(length) {
+		return r.failed(at, fmt.Errorf("data length %d disagrees with %s%s", length, r.dtype, tensor.Shape(r.shape)))
 	}
-	r.offset = min(r.offset+r.form.padding(r.offset), len(r.data))
-	if s.payload, ok = r.take(length); !ok {
-		return nil, s.failed(r.offset, r.truncated("data", length))
+	at += word
+	if at = min(at+r.form.padding(at), len(data)); !has(length) {
+		return r.failed(at, r.truncated(at, "data", length))
 	}
-	return shape, nil
+	r.payloadAt, r.offset = at, at+int(length)
+	if r.left--; r.left == 0 && r.offset < len(data) {
+		return r.failed(r.offset, r.trailing())
+	}
+	return nil
+}
+
+// sameShape reports whether the last entry's shape will do for this one.
+func (r *Reader) sameShape(dims []byte) bool {
+	if len(dims) != word*len(r.shape) || r.left == r.count {
+		return false
+	}
+	for i, dim := range r.shape {
+		if binary.LittleEndian.Uint64(dims[i*word:]) != uint64(dim) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Reader) readShape(dims []byte) (err error) {
+	const batch = 64
+	rank := len(dims) / word
+	if rank > len(r.dims) {
+		r.dims = make([]int64, max(rank, min(rank*min(r.left, batch), batch)))
+	}
+	r.shape, r.dims = r.dims[:rank:rank], r.dims[rank:]
+	for i := range r.shape {
+		r.shape[i] = int64(binary.LittleEndian.Uint64(dims[i*word:]))
+	}
+	r.elements, err = tensor.Shape(r.shape).NumElements()
+	return err
 }
 
 // agrees reports whether a payload of length bytes can hold the elements.
-func (s *span) agrees(length uint64) bool {
-	if s.dtype == tensor.String {
-		return uint64(s.elements) <= length/word
+func (r *Reader) agrees(length uint64) bool {
+	if r.dtype == tensor.String {
+		return uint64(r.elements) <= length/word
 	}
-	high, size := bits.Mul64(uint64(s.elements), uint64(s.dtype.Size()))
+	high, size := bits.Mul64(uint64(r.elements), uint64(r.dtype.Size()))
 	return high == 0 && size == length
 }
 
-func (s *span) failed(offset int, err error) error { return EntryError(string(s.key), offset, err) }
+func (r *Reader) failed(offset int, err error) error { return EntryError(string(r.key()), offset, err) }
 
-// keyError places a key that cannot be read by the one before it.
-func (r *Reader) keyError(previous *span, err error) error {
-	if previous.dtype == 0 {
-		return fmt.Errorf("at offset %d: %w", r.offset, err)
+// keyError is for a place that has no key of its own. It names the one before.
+func (r *Reader) keyError(offset int, err error) error {
+	if r.left == r.count {
+		return fmt.Errorf("at offset %d: %w", offset, err)
 	}
-	return fmt.Errorf("after %w", previous.failed(r.offset, err))
+	return fmt.Errorf("after %w", r.failed(offset, err))
 }
 
-func (r *Reader) take(n uint64) ([]byte, bool) {
-	rest := r.data[r.offset:]
-	if n > uint64(len(rest)) {
-		return nil, false
-	}
-	r.offset += int(n)
-	return rest[:n], true
+func (r *Reader) truncated(offset int, field string, size uint64) error {
+	return fmt.Errorf("the %s needs %d bytes and %d remain: %w", field, size, len(r.data)-offset, io.ErrUnexpectedEOF)
 }
 
-func (r *Reader) word() (uint64, bool) {
-	rest := r.data[r.offset:]
-	if len(rest) < word {
-		return 0, false
-	}
-	r.offset += word
-	return binary.LittleEndian.Uint64(rest), true
-}
-
-func (r *Reader) truncated(field string, size uint64) error {
-	return fmt.Errorf("the %s needs %d bytes and %d remain: %w", field, size, len(r.data)-r.offset, io.ErrUnexpectedEOF)
+func (r *Reader) trailing() error {
+	return fmt.Errorf("%d trailing bytes follow the last of %d entries", len(r.data)-r.offset, r.count)
 }
 
 var errStringLengths = errors.New("the strings' lengths disagree with the data length")

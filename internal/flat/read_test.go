@@ -59,6 +59,30 @@ func TestStringLengthsMustAddUpToThePayload(t *testing.T) {
 	}
 }
 
+func TestStreamParserNoticesEveryChangeOfKeys(t *testing.T) {
+	stream := codec.ForStream()
+	for _, keys := range []string{"abc", "abc", "abd", "cba", "", "", "abcdefghijkl", "abcdefghijkl", "abcdefghijkX", "abcdefghijkX", "Xbcdefghijkl"} {
+		sent := tensormap.New()
+		for i, key := range keys {
+			require.NoError(t, sent.Set(string(key), tensor.Scalar(int64(i))))
+		}
+		block, err := codec.Append(nil, sent)
+		require.NoError(t, err)
+		got, err := stream.Parse(block, nil)
+		require.NoError(t, err)
+		require.Equal(t, len(keys), got.Len())
+		for i, key := range keys {
+			value, _ := got.Get(string(key))
+			values, err := tensor.Values[int64](value)
+			require.NoError(t, err, keys)
+			assert.Equal(t, []int64{int64(i)}, values)
+		}
+		// Changing one map must not reach the next.
+		require.NoError(t, got.Set("added", tensor.Scalar(true)))
+		got.Delete("a")
+	}
+}
+
 func FuzzAlignedForm(f *testing.F) {
 	f.Add(alignedBlock())
 	f.Fuzz(func(t *testing.T, data []byte) {

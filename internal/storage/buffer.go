@@ -69,6 +69,10 @@ func (b *Buffer) Drop() {
 	logPanic(b.drop())
 }
 
+// HoldFor takes the holds of n Arrays at once, for a parser that filled in their
+// Layouts itself in place of calling [Array.Init]. The caller must be holding b.
+func (b *Buffer) HoldFor(n int) { b.holds.Add(int64(n)) }
+
 // retain adds a hold, unless the memory is gone or revoked.
 func (b *Buffer) retain() bool {
 	for !b.revoked.Load() {
