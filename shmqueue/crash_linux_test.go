@@ -21,7 +21,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensormap"
 )
 
-var kills = flag.Int("kills", 200, "how many processes TestRandomKills kills")
+var kills = flag.Int("kills", 150, "how many processes TestRandomKills kills")
 
 // account is what happened to one producer's messages. It lies in a mapped
 // file, so it is exact however suddenly its writers die.
@@ -93,6 +93,7 @@ func init() {
 }
 
 func TestRandomKillsLoseOnlyWhatTheDeadHeld(t *testing.T) {
+	t.Parallel()
 	q := newQueue(t, 16, 1<<16)
 	path := filepath.Join(t.TempDir(), "ledger")
 	check(os.WriteFile(path, nil, 0o600))

@@ -2,6 +2,7 @@ package shmqueue
 
 import (
 	"math"
+	"runtime"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -17,6 +18,9 @@ const (
 
 // futexWait sleeps if word holds value. It may return early for no reason.
 func futexWait(word *atomic.Uint32, value uint32, timeout time.Duration) (timedOut bool) {
+	// A goroutine in a system call keeps its processor for up to 10 ms, and with
+	// it any goroutine that it has just woken. Let those run first.
+	runtime.Gosched()
 	var limit *unix.Timespec
 	if timeout != forever {
 		limit = new(unix.NsecToTimespec(int64(timeout)))

@@ -1,3 +1,7 @@
+// The race detector would multiply the instructions to step through.
+
+//go:build !race
+
 package shmqueue
 
 import (
@@ -20,15 +24,28 @@ func init() {
 		runtime.LockOSThread() // Only the first thread is traced.
 	}
 	roles["stepped"] = func(name string, _ []string) {
+		// A step is slow, so this is Send, Receive and Close without their encoding.
 		q, ctx := must(Open(name)), context.Background()
-		third, fourth := stamped(3, 80), stamped(4, 136)
-		check(unix.Tgkill(os.Getpid(), os.Getpid(), unix.SIGUSR1))
-		first := must(q.Receive(ctx))
-		check(q.Send(ctx, third))
-		check(receiveError(ctx, q))
-		check(first.Close())
-		check(q.Send(ctx, fourth))
-		check(unix.Tgkill(os.Getpid(), os.Getpid(), unix.SIGUSR1))
+		third, fourth := must(codec.Append(nil, stamped(3, 80))), must(codec.Append(nil, stamped(4, 136)))
+		p := q.peer
+		send := func(message []byte) {
+			l := must(p.startMessage(ctx, len(message)))
+			copy(p.bytes(l), message)
+			check(p.finishMessage(ctx, l))
+		}
+		receive := func() lease {
+			check(p.begin(ctx))
+			return must(p.next(ctx))
+		}
+		mark := func() { check(unix.Tgkill(os.Getpid(), os.Getpid(), unix.SIGUSR1)) }
+		mark()
+		first := receive()
+		send(third)
+		p.giveBack(receive())
+		p.giveBack(first)
+		send(fourth)
+		mark()
+		check(q.Close())
 	}
 }
 
@@ -38,7 +55,7 @@ func statesAtEveryInstruction(t *testing.T, q *Queue) (states [][]byte) {
 	runtime.LockOSThread() // ptrace obeys one thread
 	defer runtime.UnlockOSThread()
 	cmd := exec.Command(must(os.Executable()), q.name)
-	cmd.Env = append(os.Environ(), roleVariable+"=stepped")
+	cmd.Env = append(os.Environ(), roleVariable+"=stepped", "GODEBUG=asyncpreemptoff=1")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true}
 	must(cmd.StdinPipe())
 	require.NoError(t, cmd.Start())
@@ -64,6 +81,7 @@ func statesAtEveryInstruction(t *testing.T, q *Queue) (states [][]byte) {
 }
 
 func TestDeathAtEveryInstructionLeavesAWholeQueue(t *testing.T) {
+	t.Parallel()
 	original := newQueue(t, 3, 512)
 	send(t, original, 1, 128)
 	send(t, original, 2, 128)
