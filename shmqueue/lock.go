@@ -22,7 +22,8 @@ const (
 // tryLock takes the lock if that needs no sleep.
 func (p *peer) tryLock() bool {
 	word := &p.control.lock
-	return word.CompareAndSwap(0, p.id) || spin(func() bool { return word.Load() == 0 && word.CompareAndSwap(0, p.id) })
+	take := func() bool { return word.Load() == 0 && word.CompareAndSwap(0, p.id) }
+	return word.CompareAndSwap(0, p.id) || quickly(take) || p.lockSpin.until(take)
 }
 
 // lock takes the lock, from a dead holder if need be. It gives up only when ctx

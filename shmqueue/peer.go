@@ -26,6 +26,7 @@ type peer struct {
 
 	lockGate    gate
 	receiveGate gate
+	lockSpin    spinner
 	receiveSpin spinner
 	sendSpin    spinner
 	line        line

@@ -5,44 +5,55 @@ import (
 	"time"
 )
 
-// spinLimit is about what a sleep and its wake-up cost.
-const spinLimit = 20 * time.Microsecond
+const (
+	// spinLimit outlasts a sleeping peer's wake-up. With less, two peers that have
+	// both slept once would go on putting each other to sleep.
+	spinLimit = 50 * time.Microsecond
+	// quickTries outlast a critical section that makes no system call.
+	quickTries = 256
+)
 
-// spin reports whether done comes true within spinLimit.
-func spin(done func() bool) bool {
-	const triesPerClock = 64
-	for start := time.Now(); time.Since(start) < spinLimit; {
-		for range triesPerClock {
-			if done() {
-				return true
-			}
+// quickly reports whether done comes true within a few hundred nanoseconds.
+func quickly(done func() bool) bool {
+	for range quickTries {
+		if done() {
+			return true
 		}
 	}
 	return false
 }
 
-// spinner watches an empty or full queue for a moment before the sleep, so that
-// a busy stream makes no system calls. It tries less and less often while that
-// fails, as it does when the other side is slow or has no CPU.
+// spinner waits for a moment before a sleep, so that a busy stream makes no
+// system calls. It tries less and less often while that fails, as it does when
+// the other side is slow, or needs the very CPU that is spinning.
 type spinner struct {
 	busy         atomic.Bool // One goroutine spins at a time.
 	misses, skip uint
 }
 
-// while waits briefly for a word of the segment to stop holding value.
-func (s *spinner) while(word *uint32, value uint32) {
-	const mostMisses = 6
+// until reports whether done came true.
+func (s *spinner) until(done func() bool) bool {
+	const mostMisses = 7
 	if !s.busy.CompareAndSwap(false, true) {
-		return
+		return false
 	}
 	defer s.busy.Store(false)
-	switch {
-	case s.skip > 0:
+	if s.skip > 0 {
 		s.skip--
-	case spin(func() bool { return atomic.LoadUint32(word) != value }):
-		s.misses = 0
-	default:
-		s.skip = 1<<s.misses - 1
-		s.misses = min(s.misses+1, mostMisses)
+		return false
 	}
+	for start := time.Now(); time.Since(start) < spinLimit; {
+		if quickly(done) {
+			s.misses = 0
+			return true
+		}
+	}
+	s.skip = 1<<s.misses - 1
+	s.misses = min(s.misses+1, mostMisses)
+	return false
+}
+
+// while waits briefly for a word of the segment to stop holding value.
+func (s *spinner) while(word *uint32, value uint32) {
+	s.until(func() bool { return atomic.LoadUint32(word) != value })
 }
