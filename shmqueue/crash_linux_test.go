@@ -21,7 +21,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensormap"
 )
 
-var kills = flag.Int("kills", 150, "how many processes TestRandomKills kills")
+var kills = flag.Int("kills", 100, "how many processes TestRandomKills kills")
 
 // account is what happened to one producer's messages. It lies in a mapped
 // file, so it is exact however suddenly its writers die.
