@@ -1,6 +1,7 @@
 """Writes the GraphDefs and checkpoints that the graph tests read, in tf/testdata/graphs."""
 
 import json
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -83,6 +84,18 @@ def legacy() -> None:
     tf.multiply(w, 2.0, name="y")
 
 
+def legacy_model() -> None:
+    shutil.rmtree(OUT / "legacy_model", ignore_errors=True)
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        legacy()
+        session.run("init")
+        builder = v1.saved_model.Builder(str(OUT / "legacy_model"))
+        outputs = {"y": v1.saved_model.build_tensor_info(graph.get_tensor_by_name("y:0"))}
+        signatures = {"serving_default": v1.saved_model.build_signature_def({}, outputs)}
+        builder.add_meta_graph_and_variables(session, ["serve"], signatures)
+        builder.save()
+
+
 def checkpoints() -> None:
     with tf.Graph().as_default(), v1.Session() as session:
         tf.Variable([5.0, 6.0], name="w")
@@ -90,6 +103,7 @@ def checkpoints() -> None:
         session.run(v1.global_variables_initializer())
         v1.train.Saver().save(session, str(OUT / "by_name"), write_meta_graph=False, write_state=False)
     tf.train.Checkpoint(w=tf.Variable([8.0, 9.0]), steps=tf.Variable(10, dtype=tf.int64)).write(str(OUT / "by_object"))
+    tf.train.Checkpoint(a=tf.Variable(9.0), b=tf.Variable([1.0, 2.0])).write(str(OUT / "affine_wrong_shape"))
 
 
 def main() -> None:
@@ -101,6 +115,7 @@ def main() -> None:
     scaled(3.0, "times_3")
     write("default_names", default_names)
     write("legacy", legacy, producer=27)
+    legacy_model()
     checkpoints()
 
 

@@ -65,10 +65,28 @@ func (c *call) attempt(err error) error {
 	if err == nil {
 		err = c.checkArguments()
 	}
-	if err == nil {
-		err = c.takeTurn()
+	switch {
+	case err != nil:
+		return err
+	case c.member != nil:
+		return c.takeTurnAsMember()
 	}
-	return err
+	return c.takeTurn()
+}
+
+// callUnobserved makes a call for our own purposes. out receives new tensors.
+func (s *Signature) callUnobserved(ctx context.Context, in, out []*tensor.Tensor) error {
+	if ctx == nil {
+		return errNilContext
+	}
+	c := s.newCall(ctx)
+	defer c.end()
+	copy(c.given, in)
+	if err := c.attempt(nil); err != nil {
+		return err
+	}
+	copy(out, c.results)
+	return nil
 }
 
 // do is attempt for a user's call: it names the call in errors and tells the observer.

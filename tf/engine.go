@@ -63,6 +63,11 @@ func (n *native) delete() {
 	n.graph.Delete()
 }
 
+func (n *native) closeAndDelete() {
+	_ = n.session.Close() // or a server would keep its side of the session
+	n.delete()
+}
+
 const closedBit = 1 << 62
 
 // closeGrace is how long close waits for runs that TensorFlow cannot stop.
@@ -93,7 +98,7 @@ func newEngine(graphDef []byte, o *options, growing bool) (*engine, error) {
 		return nil, err
 	}
 	// Deleting a session can block, which a cleanup must not.
-	e.cleanup = runtime.AddCleanup(e, func(n *native) { go n.delete() }, e.native)
+	e.cleanup = runtime.AddCleanup(e, func(n *native) { go n.closeAndDelete() }, e.native)
 	return e, nil
 }
 
@@ -156,11 +161,15 @@ func (e *engine) openSession(config *tfpb.ConfigProto) error {
 	if !e.remote() {
 		return withIntraOpPool(config, open)
 	}
+	e.options.configureRemote(config)
 	serialized, err := proto.Marshal(config)
-	if err != nil {
-		return err
+	if err == nil {
+		err = open(serialized)
 	}
-	return fromStatus(open(serialized))
+	if err != nil {
+		return fromStatus(err)
+	}
+	return e.connect()
 }
 
 func (e *engine) remote() bool { return e.options.target != "" }

@@ -53,5 +53,5 @@ func (g *gate) leave() { <-g.tokens }
 // enqueue that would free them.
 type lane struct {
 	*gate
-	interrupts *interrupts // nil for the quick lane, and for remote sessions
+	interrupts *interrupts // nil for graphs that always finish
 }

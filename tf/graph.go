@@ -22,6 +22,8 @@ type Graph struct {
 	def     []byte
 	outputs map[string][]Spec // by operation
 
+	unnamedVariables bool
+
 	// Nodes hold a second copy of the constants, so only inspection parses them.
 	parse  sync.Once
 	nodes  []*tfpb.NodeDef
@@ -64,7 +66,7 @@ func importGraph(def []byte) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Graph{def: def, outputs: make(map[string][]Spec, len(index.nodes))}
+	g := &Graph{def: def, outputs: make(map[string][]Spec, len(index.nodes)), unnamedVariables: index.unnamedVariables}
 	for name := range index.nodes {
 		op, ok := scratch.Operation(name)
 		if !ok {

@@ -11,10 +11,13 @@ import (
 type graphIndex struct {
 	nodes     map[string]indexedNode
 	functions map[string]traits
-	variables int
+	variables []*tfpb.NodeDef
+	// unnamedVariables is set if a VarHandleOp, even in a function, has no shared_name.
+	unnamedVariables bool
 }
 
 type indexedNode struct {
+	op     string
 	inputs []string
 	traits traits
 }
@@ -32,16 +35,17 @@ func (x *graphIndex) add(def *tfpb.GraphDef) traits {
 	var all traits
 	for _, node := range def.GetNode() {
 		t := x.nodeTraits(node, "", bodies)
-		x.nodes[node.Name] = indexedNode{inputs: node.Input, traits: t}
+		x.nodes[node.Name] = indexedNode{op: node.Op, inputs: node.Input, traits: t}
 		all.merge(t)
-		if node.Op == "VarHandleOp" || node.Op == "VariableV2" || node.Op == "Variable" {
-			x.variables++
+		if isVariable(node.Op) {
+			x.variables = append(x.variables, node)
 		}
 	}
 	return all
 }
 
 func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, scope string, bodies map[string]*tfpb.FunctionDef) traits {
+	x.unnamedVariables = x.unnamedVariables || isUnnamedHandle(node)
 	t, isFunction := x.functionTraits(node.Op, bodies)
 	if !isFunction {
 		info, ok := lookupOp(node.Op)
@@ -103,11 +107,19 @@ func (t *traits) noteXLA(attrs map[string]*tfpb.AttrValue) {
 
 // reachable returns the traits of the nodes that must run for roots, given feeds.
 func (x *graphIndex) reachable(roots []string, feeds []endpoint) traits {
+	var t traits
+	for name := range x.ancestors(roots, feeds) {
+		t.merge(x.nodes[name].traits)
+	}
+	return t
+}
+
+// ancestors returns the nodes that must run for roots, given feeds.
+func (x *graphIndex) ancestors(roots []string, feeds []endpoint) map[string]bool {
 	fed := make(map[endpoint]bool, len(feeds))
 	for _, feed := range feeds {
 		fed[feed] = true
 	}
-	var t traits
 	seen := map[string]bool{}
 	for pending := append([]string{}, roots...); len(pending) > 0; {
 		name := pending[len(pending)-1]
@@ -116,9 +128,7 @@ func (x *graphIndex) reachable(roots []string, feeds []endpoint) traits {
 			continue
 		}
 		seen[name] = true
-		node := x.nodes[name]
-		t.merge(node.traits)
-		for _, input := range node.inputs {
+		for _, input := range x.nodes[name].inputs {
 			if control, ok := strings.CutPrefix(input, "^"); ok {
 				pending = append(pending, control)
 			} else if from := parseEndpoint(input); !fed[from] {
@@ -126,7 +136,7 @@ func (x *graphIndex) reachable(roots []string, feeds []endpoint) traits {
 			}
 		}
 	}
-	return t
+	return seen
 }
 
 // endpoint names one output of a node.

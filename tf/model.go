@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 )
 
 const defaultSignature = "serving_default"
@@ -16,6 +17,7 @@ type Model struct {
 	saved      *savedModel
 	signatures map[string]*modelSignature
 	byDefault  string
+	variables  func() *variableSet
 }
 
 type modelSignature struct {
@@ -49,6 +51,9 @@ func loadSavedModel(dir string, opts []Option) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.clusterVariables {
+		return nil, errors.New("WithClusterVariables is for sessions and contexts: loading a model would overwrite the shared values")
+	}
 	o.softPlacement = true // a model trained on a GPU should load without one
 	saved, err := readSavedModel(dir, o)
 	if err != nil {
@@ -60,6 +65,7 @@ func loadSavedModel(dir string, opts []Option) (*Model, error) {
 	}
 	saved.meta.GraphDef, e.fromSavedModel = nil, true
 	m := &Model{engine: e, saved: saved, signatures: map[string]*modelSignature{}, byDefault: defaultSignature}
+	m.variables = sync.OnceValue(m.findVariables)
 	// Preparing first puts any nodes of ours in the graph before the session
 	// first reads it, which is cheaper than extending it later.
 	if err = m.prepareSignatures(); err == nil {

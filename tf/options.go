@@ -16,7 +16,12 @@ type Option func(*options)
 type options struct {
 	tags    []string
 	hasTags bool
-	target  string
+
+	target                     string
+	targetTimeout              time.Duration
+	container                  string
+	clusterVariables, shareAll bool
+	sharedNames                []string
 
 	rawConfig                      []byte
 	intraOpThreads, interOpThreads int
@@ -42,6 +47,7 @@ func collectOptions(opts []Option) (*options, error) {
 			opt(o)
 		}
 	}
+	o.require(!o.clusterVariables || o.target != "", "WithClusterVariables needs WithTarget")
 	return o, o.err
 }
 

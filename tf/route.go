@@ -54,11 +54,14 @@ func (e *engine) route(feeds, fetches []endpoint, targets []string) (*route, err
 	if r.unregistered != "" {
 		return nil, unregisteredOp(r.unregistered)
 	}
-	// The network can hold up any remote run.
-	if r.waits = r.traits.waits() || e.remote(); r.waits {
+	if r.waits = r.traits.waits(); r.waits {
 		if err := e.joinWaitLane(r); err != nil {
 			return nil, err
 		}
+	} else if e.remote() {
+		// The network can hold up any remote run. With a lane of their own, those
+		// that are stuck on one silent worker keep out no others.
+		r.waits, r.lane = true, &lane{gate: newGate(e.waitLaneSize, unlimited)}
 	}
 	e.routes[key] = r
 	e.owned = append(e.owned, r.spares)
@@ -68,17 +71,12 @@ func (e *engine) route(feeds, fetches []endpoint, targets []string) (*route, err
 func (e *engine) joinWaitLane(r *route) error {
 	key := fmt.Sprint(r.unstoppable, r.blockers)
 	if r.lane = e.waitLanes[key]; r.lane == nil {
-		r.lane = &lane{gate: newGate(e.waitLaneSize, unlimited)}
-		if !e.remote() {
-			var err error
-			if r.lane.interrupts, err = newInterrupts(e); err != nil {
-				return err
-			}
+		interrupts, err := newInterrupts(e)
+		if err != nil {
+			return err
 		}
+		r.lane = &lane{gate: newGate(e.waitLaneSize, unlimited), interrupts: interrupts}
 		e.waitLanes[key] = r.lane
-	}
-	if r.lane.interrupts == nil {
-		return nil
 	}
 	return r.lane.interrupts.attach(e, &r.plan)
 }

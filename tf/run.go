@@ -18,6 +18,9 @@ const maxInlineCalls = 500
 // the interrupt. Coming second spares the log a warning.
 const interruptGrace = 50 * time.Millisecond
 
+// longestTimeout keeps TensorFlow's clock from overflowing.
+const longestTimeout = 365 * 24 * time.Hour
+
 var runInline = runOptions(-1, 0)
 
 func runOptions(pool int32, timeout time.Duration) []byte {
@@ -96,8 +99,7 @@ func (e *engine) runUntilDone(ctx context.Context, r *route, frame *cbridge.Fram
 	defer e.waitingRuns.Add(-1)
 	var timeout time.Duration
 	if deadline, ok := ctx.Deadline(); ok {
-		// TensorFlow's clock overflows on a timeout of centuries.
-		timeout = min(max(time.Until(deadline), 0), 365*24*time.Hour) + interruptGrace
+		timeout = min(max(time.Until(deadline), 0), longestTimeout) + interruptGrace
 	}
 	return r.run(ctx, e, frame, runOptions(e.waitPool, timeout))
 }

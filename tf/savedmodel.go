@@ -29,8 +29,9 @@ const (
 // TF_LoadSessionFromSavedModel breaks for good when a node is added to a model
 // that is newer than the library, and we add nodes.
 type savedModel struct {
-	dir  string // absolute
-	meta *tfpb.MetaGraphDef
+	dir    string // absolute
+	meta   *tfpb.MetaGraphDef
+	assets Tensors // set by initialize
 }
 
 func readSavedModel(dir string, o *options) (*savedModel, error) {
@@ -135,8 +136,9 @@ func (m *savedModel) initialize(e *engine) error {
 	if err != nil {
 		return err
 	}
+	m.assets = assets
 	if saver := m.meta.SaverDef; saver.GetRestoreOpName() != "" {
-		if err := m.restore(e, saver, assets); err != nil {
+		if err := m.restore(e, saver); err != nil {
 			return fmt.Errorf("restore the variables; if their files are missing or truncated, copy or export the model again: %w", err)
 		}
 	}
@@ -148,19 +150,15 @@ func (m *savedModel) initialize(e *engine) error {
 	return nil
 }
 
-func (m *savedModel) restore(e *engine, saver *tfpb.SaverDef, assets Tensors) error {
+func (m *savedModel) restore(e *engine, saver *tfpb.SaverDef) error {
 	prefix := filepath.Join(m.dir, "variables", "variables")
 	if _, err := os.Stat(prefix + ".index"); err != nil {
-		if e.index.variables == 0 {
+		if len(e.index.variables) == 0 {
 			return nil
 		}
 		return err
 	}
-	feeds := Tensors{saver.FilenameTensorName: tensor.Scalar(prefix)}
-	for name, path := range assets {
-		feeds[name] = path
-	}
-	return e.runOnce(context.Background(), feeds, saver.RestoreOpName)
+	return m.runSaver(context.Background(), e, prefix, saver.RestoreOpName)
 }
 
 func (m *savedModel) initOp() string {

@@ -8,44 +8,86 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
 // Session runs a [Graph] by the names of its tensors. It is safe for concurrent use.
 type Session struct {
 	engine *engine
+	close  func() error
+	// These are set in a context, where the engine has other graphs too.
+	prefix string
+	member *membership
 
 	mu sync.RWMutex
 	// runs holds Run's signatures by fetches and targets; they differ in their feeds.
 	runs map[string][]*Signature
 }
 
+var errNoGraph = errors.New("the graph is nil, or came from neither ImportGraph nor a Builder")
+
 // NewSession starts a session with its own variables and tables.
 func NewSession(g *Graph, opts ...Option) (*Session, error) {
-	if g == nil {
-		return nil, errors.New("tf: new session: nil graph")
+	s, err := startSession(g, opts)
+	if err != nil {
+		return nil, fmt.Errorf("tf: new session: %w", err)
 	}
+	return s, nil
+}
+
+func startSession(g *Graph, opts []Option) (*Session, error) {
 	o, err := collectOptions(opts)
-	if err != nil {
-		return nil, fmt.Errorf("tf: new session: %w", err)
+	switch {
+	case err != nil:
+		return nil, err
+	case g == nil || g.def == nil:
+		return nil, errNoGraph
+	case o.clusterVariables:
+		return startSharingSession(g, opts)
 	}
-	e, err := newEngine(g.def, o, false)
-	if err != nil {
-		return nil, fmt.Errorf("tf: new session: %w", err)
+	def := g.def
+	if g.unnamedVariables {
+		if def, err = nameVariables(def); err != nil {
+			return nil, err
+		}
 	}
-	return &Session{engine: e, runs: map[string][]*Signature{}}, nil
+	e, err := newEngine(def, o, false)
+	if err != nil {
+		return nil, err
+	}
+	return newSession(e), nil
+}
+
+// startSharingSession needs a context, to tell shared variables from private ones.
+func startSharingSession(g *Graph, opts []Option) (*Session, error) {
+	c, err := newGraphContext(opts)
+	if err != nil {
+		return nil, err
+	}
+	s, err := c.add("session", g)
+	if err != nil {
+		return nil, errors.Join(err, c.close())
+	}
+	s.close = c.close
+	return s, nil
+}
+
+func newSession(e *engine) *Session {
+	return &Session{engine: e, close: e.close, runs: map[string][]*Signature{}}
 }
 
 // Run feeds and fetches tensors named as in "y" or "y:1", and runs the target
 // operations for their effects. The results are keyed as they were asked for.
 func (s *Session) Run(ctx context.Context, feeds Tensors, fetches []string, targets ...string) (Tensors, error) {
-	prepared, err := s.preparedFor(feeds, fetches, targets)
+	prepared, err := s.preparedFor(ctx, feeds, fetches, targets)
 	if err != nil {
 		return nil, err
 	}
 	return prepared.Call(ctx, feeds)
 }
 
-func (s *Session) preparedFor(feeds Tensors, fetches, targets []string) (*Signature, error) {
+func (s *Session) preparedFor(ctx context.Context, feeds Tensors, fetches, targets []string) (*Signature, error) {
 	key := make([]byte, 0, 256)
 	for _, names := range [][]string{fetches, targets} {
 		for _, name := range names {
@@ -62,9 +104,9 @@ func (s *Session) preparedFor(feeds Tensors, fetches, targets []string) (*Signat
 		}
 	}
 	// Sorted, because TensorFlow keeps an entry for each order of feeds.
-	prepared, err := s.Prepare(slices.Sorted(maps.Keys(feeds)), fetches, targets)
+	prepared, err := s.preparePromptly(ctx, slices.Sorted(maps.Keys(feeds)), slices.Clone(fetches), slices.Clone(targets))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("tf: prepare run: %w", err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -72,6 +114,11 @@ func (s *Session) preparedFor(feeds Tensors, fetches, targets []string) (*Signat
 		s.runs[string(key)] = append(s.runs[string(key)], prepared)
 	}
 	return prepared, nil
+}
+
+// preparePromptly takes over its slices, since it can go on after ctx has ended.
+func (s *Session) preparePromptly(ctx context.Context, feeds, fetches, targets []string) (*Signature, error) {
+	return s.engine.promptly(ctx, func() (*Signature, error) { return s.prepare(feeds, fetches, targets, nil) })
 }
 
 func (s *Signature) takesExactly(feeds Tensors) bool {
@@ -89,7 +136,7 @@ func (s *Signature) takesExactly(feeds Tensors) bool {
 // Prepare resolves a run once. The Signature's inputs and outputs have the names
 // given here, in this order.
 func (s *Session) Prepare(feeds, fetches, targets []string, opts ...CallOption) (*Signature, error) {
-	prepared, err := s.engine.prepareByName(feeds, fetches, targets, opts)
+	prepared, err := s.prepare(feeds, fetches, targets, opts)
 	if err != nil {
 		return nil, fmt.Errorf("tf: prepare run: %w", err)
 	}
@@ -97,61 +144,91 @@ func (s *Session) Prepare(feeds, fetches, targets []string, opts ...CallOption) 
 }
 
 // Close frees the session. Runs in progress finish or fail with [ErrClosed], and
-// Close waits for them. It can be repeated. Results stay valid.
+// Close waits for them. It can be repeated. Results stay valid. In a
+// [GraphContext], it removes the graph.
 func (s *Session) Close() error {
-	if err := s.engine.close(); err != nil {
+	if err := s.close(); err != nil {
 		return fmt.Errorf("tf: close session: %w", err)
 	}
 	return nil
 }
 
-func (e *engine) prepareByName(feeds, fetches, targets []string, opts []CallOption) (*Signature, error) {
+func (s *Session) prepare(feeds, fetches, targets []string, opts []CallOption) (*Signature, error) {
+	e := s.engine
 	if err := e.enter(); err != nil {
 		return nil, err
 	}
 	defer e.leave()
+	if s.member != nil && s.member.ended.Err() != nil {
+		return nil, ErrClosed
+	}
 	if len(fetches)+len(targets) == 0 {
 		return nil, inputErrorf("", "there is nothing to fetch and no target to run")
 	}
-	ins, err := e.portsByName(feeds)
+	ins, err := s.ports(feeds)
 	if err != nil {
 		return nil, err
 	}
-	outs, err := e.portsByName(fetches)
+	outs, err := s.ports(fetches)
 	if err != nil {
 		return nil, err
 	}
 	nodes := make([]string, len(targets))
 	for i, target := range targets {
-		nodes[i] = parseEndpoint(strings.TrimPrefix(target, "^")).node
-		if _, ok := e.graph.Operation(nodes[i]); !ok {
-			return nil, inputErrorf(target, "the graph has no operation %q", nodes[i])
+		at, err := s.locate(strings.TrimPrefix(target, "^"))
+		if err != nil {
+			return nil, &InputError{Name: target, Err: err}
 		}
+		nodes[i] = at.node
 	}
-	return e.prepare(strings.Join(slices.Concat(fetches, targets), ","), ins, outs, nodes, opts)
+	prepared, err := e.prepare(strings.Join(slices.Concat(fetches, targets), ","), ins, outs, nodes, opts)
+	if err == nil {
+		prepared.member = s.member
+	}
+	return prepared, err
 }
 
-func (e *engine) portsByName(names []string) ([]port, error) {
+// locate finds a name's operation in the engine's graph.
+func (s *Session) locate(name string) (endpoint, error) {
+	at := parseEndpoint(name)
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	nodes := s.engine.index.nodes
+	if _, ok := nodes[s.prefix+at.node]; ok {
+		return endpoint{s.prefix + at.node, at.index}, nil
+	}
+	return at, noOperation(at.node, func(yield func(string) bool) {
+		for node := range nodes {
+			if own, ok := strings.CutPrefix(node, s.prefix); ok && !yield(own) {
+				return
+			}
+		}
+	})
+}
+
+func (s *Session) ports(names []string) ([]port, error) {
 	ports := make([]port, len(names))
 	for i, name := range names {
-		at := parseEndpoint(name)
-		spec, err := describe(e.graph, at)
+		at, err := s.locate(name)
+		if err == nil {
+			ports[i].Spec, err = describe(s.engine.graph, at)
+		}
 		if err != nil {
 			return nil, &InputError{Name: name, Err: err}
 		}
-		spec.Name = name
-		ports[i] = port{Spec: spec, at: at}
+		ports[i].Name, ports[i].at = name, at
 	}
 	return ports, nil
 }
 
-// runOnce runs a target for our own purposes, unseen by the observer.
-func (e *engine) runOnce(ctx context.Context, feeds Tensors, target string) error {
-	s, err := e.prepareByName(slices.Sorted(maps.Keys(feeds)), nil, []string{target}, []CallOption{ForcePool()})
+// runOnce runs targets for our own purposes, unseen by the observer.
+func (e *engine) runOnce(ctx context.Context, feeds Tensors, targets ...string) error {
+	names := slices.Sorted(maps.Keys(feeds))
+	s, err := e.promptly(ctx, func() (*Signature, error) {
+		return newSession(e).prepare(names, nil, targets, []CallOption{ForcePool()})
+	})
 	if err != nil {
 		return err
 	}
-	c := s.newCall(ctx)
-	defer c.end()
-	return c.attempt(c.gatherInputs(feeds))
+	return s.callUnobserved(ctx, mapped(names, func(name string) *tensor.Tensor { return feeds[name] }), nil)
 }

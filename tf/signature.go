@@ -18,6 +18,7 @@ type Tensors = map[string]*tensor.Tensor
 type Signature struct {
 	engine          *engine
 	route           *route
+	member          *membership // nil outside a graph context
 	key             string
 	inputs, outputs []port
 	ignoreExtra     bool

@@ -1,0 +1,183 @@
+package tf
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A checkpoint is an index and its data files, and no rename replaces them all
+// at once. So while they are replaced, links under prefix+previous hold the
+// earlier checkpoint, and a reader falls back on that if a writer died midway.
+const (
+	indexSuffix = ".index"
+	previous    = ".previous"
+)
+
+var dataSuffix = regexp.MustCompile(`^\.data-\d{5}-of-\d{5}$`)
+
+// checkpointLocks keep this process's readers and writers of a prefix apart.
+var checkpointLocks [64]sync.RWMutex
+
+func checkpointLock(prefix string) *sync.RWMutex {
+	return &checkpointLocks[crc32.ChecksumIEEE([]byte(prefix))%uint32(len(checkpointLocks))]
+}
+
+func checkpointPrefix(given string) (string, error) {
+	prefix, err := filepath.Abs(strings.TrimSuffix(given, indexSuffix))
+	if err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(prefix); strings.HasSuffix(given, "/") || (err == nil && info.IsDir()) {
+		return "", inputErrorf(given, "this is a folder; pass the start of the files' names, such as %s", filepath.Join(given, "weights"))
+	}
+	if strings.ContainsAny(prefix, `[\`) {
+		return "", inputErrorf(given, `TensorFlow cannot read a checkpoint whose path holds [ or \`)
+	}
+	return prefix, nil
+}
+
+// dataFiles returns the suffixes of a checkpoint's data files.
+func dataFiles(prefix string) (suffixes []string, err error) {
+	entries, err := os.ReadDir(filepath.Dir(prefix))
+	for _, entry := range entries {
+		if suffix, ok := strings.CutPrefix(entry.Name(), filepath.Base(prefix)); ok && dataSuffix.MatchString(suffix) {
+			suffixes = append(suffixes, suffix)
+		}
+	}
+	return suffixes, err
+}
+
+// writeCheckpoint has write make a checkpoint out of the way, then moves it to prefix.
+func writeCheckpoint(prefix string, write func(staged string) error) error {
+	prefix, err := checkpointPrefix(prefix)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(prefix), 0o777); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(filepath.Dir(prefix), ".saving-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	staged := filepath.Join(dir, "checkpoint")
+	if err := write(staged); err != nil {
+		return err
+	}
+	files, err := dataFiles(staged)
+	if err != nil {
+		return err
+	}
+	files = append(files, indexSuffix) // last, because it makes the checkpoint
+	for _, suffix := range files {
+		if err := syncFile(staged + suffix); err != nil {
+			return err
+		}
+	}
+	lock := checkpointLock(prefix)
+	lock.Lock()
+	defer lock.Unlock()
+	return publish(staged, prefix, files)
+}
+
+func syncFile(name string) error {
+	f, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+func publish(staged, prefix string, files []string) error {
+	old, err := dataFiles(prefix)
+	if err != nil {
+		return err
+	}
+	// If a backup is there, the last writer died, and only the backup is sure to be whole.
+	_, err = os.Stat(prefix + previous + indexSuffix)
+	ownsBackup := err != nil
+	if ownsBackup {
+		removeCheckpoint(prefix + previous)
+		for _, suffix := range append(slices.Clone(old), indexSuffix) {
+			if os.Link(prefix+suffix, prefix+previous+suffix) != nil {
+				break // there is no checkpoint yet, or the file system has no links
+			}
+		}
+	}
+	for i, suffix := range files {
+		if err := os.Rename(staged+suffix, prefix+suffix); err != nil {
+			if ownsBackup {
+				err = errors.Join(err, rollBack(prefix, files[:i], old))
+			}
+			return err
+		}
+	}
+	_ = syncFile(filepath.Dir(prefix)) // not every file system can
+	for _, suffix := range old {
+		if !slices.Contains(files, suffix) {
+			_ = os.Remove(prefix + suffix) // the index no longer names it
+		}
+	}
+	removeCheckpoint(prefix + previous)
+	return nil
+}
+
+func rollBack(prefix string, moved, old []string) error {
+	for _, suffix := range moved {
+		if !slices.Contains(old, suffix) {
+			_ = os.Remove(prefix + suffix) // no index names it
+		} else if err := os.Rename(prefix+previous+suffix, prefix+suffix); err != nil {
+			return err
+		}
+	}
+	removeCheckpoint(prefix + previous)
+	return nil
+}
+
+// removeCheckpoint does what it can: what stays behind is only a waste of space.
+func removeCheckpoint(prefix string) {
+	data, _ := dataFiles(prefix)
+	for _, suffix := range append([]string{indexSuffix}, data...) {
+		_ = os.Remove(prefix + suffix)
+	}
+}
+
+// readCheckpoint calls check, which changes nothing, and then apply.
+func readCheckpoint(prefix string, check, apply func(prefix string) error) error {
+	prefix, err := checkpointPrefix(prefix)
+	if err != nil {
+		return err
+	}
+	lock := checkpointLock(prefix)
+	lock.RLock()
+	defer lock.RUnlock()
+	err = checkUnchanged(prefix, check)
+	if status, ok := errors.AsType[*StatusError](err); ok && (status.Code == DataLoss || status.Code == OutOfRange) &&
+		checkUnchanged(prefix+previous, check) == nil {
+		prefix, err = prefix+previous, nil
+	}
+	if err != nil {
+		return err
+	}
+	return apply(prefix)
+}
+
+func checkUnchanged(prefix string, check func(prefix string) error) error {
+	before, err := os.Stat(prefix + indexSuffix)
+	if err != nil {
+		return err
+	}
+	err = check(prefix)
+	if after, statErr := os.Stat(prefix + indexSuffix); statErr != nil || !os.SameFile(before, after) {
+		return fmt.Errorf("another process replaced %s while it was being read; try again", prefix+indexSuffix)
+	}
+	return err
+}
