@@ -1,0 +1,19 @@
+module github.com/tensorbridge/tensorbridge/tfgocompat
+
+go 1.26.0
+
+require (
+	github.com/galeone/tensorflow/tensorflow/go v0.0.0-20221023090153-6b7fa0680c3e
+	github.com/galeone/tfgo v0.0.0-20230715013254-16113111dc99
+	github.com/stretchr/testify v1.12.1
+	github.com/tensorbridge/tensorbridge v0.0.0
+	google.golang.org/protobuf v1.36.12
+)
+
+require (
+	github.com/agnivade/levenshtein v1.2.2 // indirect
+	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+)
+
+replace github.com/tensorbridge/tensorbridge => ../
