@@ -3,20 +3,25 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
 	"slices"
 
+	old "github.com/galeone/tensorflow/tensorflow/go"
+
 	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tensormap"
 )
 
 // An answer is every element that a contender produced, in order.
 type answer struct {
 	numbers []float64
 	strings []string
+	slack   float64 // how far another's numbers may differ, beyond rounding
 }
 
-// keep adds slices, scalars or a tensor to a. It is free when a is nil.
+// keep adds slices, scalars, tensors or maps to a. It is free when a is nil.
 func keep[T any](a *answer, value T) {
 	if a != nil {
 		a.add(reflect.ValueOf(value))
@@ -31,16 +36,33 @@ func (a *answer) add(v reflect.Value) {
 		a.numbers = append(a.numbers, float64(v.Int()))
 	case v.CanUint():
 		a.numbers = append(a.numbers, float64(v.Uint()))
+	case v.Kind() == reflect.Bool:
+		a.strings = append(a.strings, fmt.Sprint(v))
 	case v.Kind() == reflect.String:
 		a.strings = append(a.strings, v.String())
 	case v.Kind() == reflect.Interface:
 		a.add(v.Elem())
 	case v.Kind() == reflect.Pointer:
-		read(a, v.Interface().(*tensor.Tensor))
+		a.addObject(v.Interface())
 	default:
 		for i := range v.Len() {
 			a.add(v.Index(i))
 		}
+	}
+}
+
+func (a *answer) addObject(object any) {
+	switch object := object.(type) {
+	case *old.Tensor:
+		valueOf(a, object)
+	case *tensormap.Map:
+		entries := must(object.ToMap())
+		for _, name := range slices.Sorted(maps.Keys(entries)) {
+			keep(a, name)
+			read(a, entries[name])
+		}
+	default:
+		read(a, object.(*tensor.Tensor))
 	}
 }
 
@@ -51,6 +73,8 @@ func read(a *answer, t *tensor.Tensor) {
 		keep(a, must(tensor.Values[float32](t)))
 	case tensor.Int64:
 		keep(a, must(tensor.Values[int64](t)))
+	case tensor.Bool:
+		keep(a, must(tensor.Values[bool](t)))
 	case tensor.String:
 		keep(a, must(tensor.Values[string](t)))
 	default:
@@ -66,7 +90,7 @@ func (a *answer) compare(b *answer) error {
 		return fmt.Errorf("%d numbers against %d", len(a.numbers), len(b.numbers))
 	}
 	for i, x := range a.numbers {
-		if y := b.numbers[i]; !(math.Abs(x-y) <= tolerance*max(0.01, math.Abs(x))) {
+		if y := b.numbers[i]; !(math.Abs(x-y) <= a.slack+tolerance*max(0.01, math.Abs(x))) {
 			return fmt.Errorf("number %d is %g against %g", i, x, y)
 		}
 	}
@@ -83,10 +107,7 @@ func agree(contenders []contender) error {
 	if len(want.numbers)+len(want.strings) == 0 {
 		return errors.New("our answer is empty")
 	}
-	for _, c := range contenders {
-		if c.batch != nil {
-			c.batch(1)
-		}
+	for _, c := range contenders[1:] {
 		if c.answer == nil {
 			continue
 		}

@@ -1,18 +1,84 @@
 package main
 
 import (
+	"encoding/xml"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
-func TestContendersAgreeOnEveryRow(t *testing.T) {
+// withPython is set by the python build tag.
+var withPython bool
+
+func TestMain(m *testing.M) {
+	exitIfChild()
+	shrink = 64
 	startPools()
+	defer stopPython()
+	m.Run()
+}
+
+func TestContendersRunAndAgreeOnEveryRow(t *testing.T) {
+	if !withPython {
+		t.Setenv(pythonVariable, "")
+	}
 	for _, g := range groups() {
 		for _, r := range g.rows {
 			t.Run(g.key+"/"+r.name, func(t *testing.T) {
-				assert.NoError(t, r.play("..", func([]contender) {}))
+				err := r.play("..", func(contenders []contender) {
+					for _, c := range contenders {
+						if c.batch != nil && g.key != "loading" && g.key != "command" { // those answer by the same code
+							assert.Positive(t, c.batch(1), c.name)
+						}
+					}
+				})
+				if withPython || !errors.Is(err, errNoPython) {
+					assert.NoError(t, err)
+				}
 			})
 		}
 	}
+}
+
+func TestADifferentAnswerFailsTheRow(t *testing.T) {
+	giving := func(name string, value any) contender { return inGo(name, func(a *answer) { keep(a, value) }) }
+	for _, wrong := range []any{[]any{1.0, 2.01, "a"}, []any{1.0, math.NaN(), "a"}, []any{1.0, "a"}, []any{1.0, 2.0, "b"}} {
+		assert.ErrorContains(t, agree([]contender{giving(ours, []any{1.0, 2.0, "a"}), giving(tfgo, wrong)}), "disagree")
+	}
+}
+
+func fixedTable() table {
+	taking := func(name string, micros time.Duration) contender {
+		return contender{name: name, batch: func(n int) time.Duration { return time.Duration(n) * micros * time.Microsecond }}
+	}
+	contenders := []contender{taking(ours, 4), taking(cFloor, 9), taking(cFloor, 2), taking(tfgo, 30), taking(tfgoInline, 6)}
+	r := newRow("a <b>", nil, times(6, tfgo), nearFloor)
+	return table{group{title: "Title"}, []result{{r, measure(contenders, 0)}}}
+}
+
+func TestWritingReplacesTheTablesAndKeepsTheMethod(t *testing.T) {
+	repo := t.TempDir()
+	page := filepath.Join(repo, "docs", "performance.md")
+	require.NoError(t, os.Mkdir(filepath.Dir(page), 0o700))
+	require.NoError(t, os.WriteFile(page, []byte("Method\n"+resultsMarker+"stale"), 0o600))
+	require.NoError(t, writeDocs(repo, []table{fixedTable()}))
+
+	written := string(must(os.ReadFile(page)))
+	assert.True(t, strings.HasPrefix(written, "Method\n"+resultsMarker))
+	assert.NotContains(t, written, "stale")
+	assert.Contains(t, written, "| a <b> | 4.00 µs | 30.0 µs (7.50×) | 6.00 µs (1.50×) | 2.00 µs (we take 2.00×) | "+
+		"6× tfgo, within 1.25× C floor + 1 µs | NOT within 1.25× C floor + 1 µs |")
+
+	var svg struct {
+		Labels []string `xml:"text"`
+	}
+	require.NoError(t, xml.Unmarshal(must(os.ReadFile(filepath.Join(repo, "docs", "performance.svg"))), &svg))
+	assert.Subset(t, svg.Labels, []string{"a <b>", "7.5×", "5.0×"})
 }

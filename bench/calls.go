@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tensorbridge/tensorbridge/bench/internal/floor"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
@@ -14,7 +15,6 @@ var background = context.Background()
 // A style is one of our ways to call a signature.
 type style func(sig *tf.Signature, inputs []input) func(context.Context, *answer)
 
-// feeds is small enough to inline, so its map can stay on the stack as a literal would.
 func feeds(inputs []input) tf.Tensors {
 	in := make(tf.Tensors, len(inputs))
 	for i := range inputs {
@@ -98,49 +98,68 @@ func (w workload) beside(how style, goals ...goal) row {
 	}, goals...)
 }
 
-func (w workload) called(suffix string) workload {
-	w.name += ", " + suffix
-	return w
-}
-
 // overTfgo asks for ratio times tfgo's speed, and at least that of tfgo inline.
 func overTfgo(ratio float64) []goal { return []goal{times(ratio, tfgo), times(1, tfgoInline)} }
 
-var (
-	tiny        = ofFloats("affine", 4)
-	mlp         = ofFloats("mlp", 1, 64)
-	wide        = ofFeatures(1)
-	oneImage    = ofFloats("pool", 1, 224, 224, 3)
-	imageBatch  = ofFloats("pool", 32, 224, 224, 3)
-	text        = ofStrings(10_000)
-	largeResult = ofFloats("affine", 1<<22)
-	towers      = ofFloats("towers", 100_000)
-)
+func tiny() workload            { return ofFloats("affine", 4) }
+func mlp(batch int64) workload  { return ofFloats("mlp", batch, 64) }
+func pool(batch int64) workload { return ofFloats("pool", batch, 224, 224, 3) }
+func largeResult() workload     { return ofFloats("affine", big[int64](1<<22)) }
+func towers() workload          { return ofFloats("towers", big[int64](100_000)) }
 
 func callRows(vary func(style) style) []row {
 	return []row{
-		tiny.beside(vary(byName), overTfgo(6)...),
-		mlp.beside(vary(byName), overTfgo(1.8)...),
-		wide.beside(vary(byName), overTfgo(3.5)...),
-		oneImage.beside(vary(byName), overTfgo(4)...),
-		imageBatch.beside(vary(byName), overTfgo(10)...),
-		text.beside(vary(byName), overTfgo(6)...),
-		largeResult.called("new slice").beside(vary(byName), overTfgo(1.5)...),
-		largeResult.called("caller's tensor").beside(vary(intoTensor), overTfgo(3)...),
-		largeResult.called("viewed").beside(vary(viewed), overTfgo(5)...),
-		towers.beside(vary(byName), overTfgo(0.95)...),
+		tiny().beside(vary(byName), overTfgo(6)...),
+		mlp(1).beside(vary(byName), overTfgo(1.8)...),
+		ofFeatures(1).beside(vary(byName), overTfgo(3.5)...),
+		pool(1).beside(vary(byName), overTfgo(4)...),
+		pool(big[int64](32)).beside(vary(byName), overTfgo(10)...),
+		ofStrings(10_000).beside(vary(byName), overTfgo(6)...),
+		largeResult().called("new slice").beside(vary(byName), overTfgo(1.5)...),
+		largeResult().called("caller's tensor").beside(vary(intoTensor), overTfgo(3)...),
+		largeResult().called("viewed").beside(vary(viewed), overTfgo(5)...),
+		towers().beside(vary(byName), overTfgo(0.95)...),
 	}
 }
 
 var nearFloor = within(1.25, 1, cFloor)
 
 func preparedRows() (rows []row) {
-	for _, w := range []workload{tiny, mlp, wide, oneImage, imageBatch, text, largeResult, towers} {
+	for _, w := range []workload{tiny(), mlp(1), ofFeatures(1), pool(1), pool(big[int64](32)), ofStrings(10_000), largeResult(), towers()} {
 		w.copies.Out = true
 		rows = append(rows, newRow(w.name, func(s *stage) []contender {
 			p := w.plan(s)
 			return append(ourCalls(indexed(w.load(s), p.inputs)), p.modelFloors(s, w.dir(s), w.copies)...)
 		}, nearFloor))
+	}
+	return rows
+}
+
+var (
+	bridgeBound = times(2, tfgo) // where the bridge is most of the cost
+	kernelBound = times(1, tfgo) // where TensorFlow's kernels are
+)
+
+func otherCallRows() (rows []row) {
+	out, inOut := floor.Copies{Out: true}, floor.Copies{In: true, Out: true}
+	for _, w := range []workload{
+		ofFloats("affine", 3000), ofFeatures(100), ofFeatures(1000), pool(big[int64](320)),
+		ofStrings(30), ofStrings(big(100_000)),
+		ofStrings(30).through("reverse"), ofStrings(10_000).through("reverse"), ofStrings(big(100_000)).through("reverse"),
+		unaligned("affine", 3000), unaligned("pool", 1, 224, 224, 3), unaligned("pool", big[int64](32), 224, 224, 3),
+		generated(ofFloats("outputs100", 8)), generated(ofFloats("outputs1000", 8)),
+		ofFloats("stateful", 1024).through("put").copying(inOut),
+		generated(ofFloats("assign", 1<<20)).copying(inOut),
+		ofFloats("stateful", big[int64](1<<20)).through("identity"),
+	} {
+		w.copies.Out = true
+		rows = append(rows, w.beside(byName, bridgeBound))
+	}
+	for _, w := range []workload{
+		mlp(256), mlp(big[int64](2560)), ofFloats("lstm", 1, 20, 8), ofFloats("lstm", 32, big[int64](200), 8),
+		generated(ofFloats("mobilenet", 1, 224, 224, 3)), generated(ofFloats("mobilenet", 10, 224, 224, 3)),
+	} {
+		rows = append(rows, w.copying(out).beside(byName, kernelBound))
 	}
 	return rows
 }

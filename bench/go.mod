@@ -10,10 +10,15 @@ require (
 	google.golang.org/protobuf v1.36.12
 )
 
+require github.com/klauspost/compress v1.20.5 // indirect
+
 require (
 	github.com/agnivade/levenshtein v1.2.2 // indirect
+	github.com/tensorbridge/tensorbridge/tfgocompat v0.0.0
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
 	golang.org/x/sys v0.50.0 // indirect
 )
 
 replace github.com/tensorbridge/tensorbridge => ../
+
+replace github.com/tensorbridge/tensorbridge/tfgocompat => ../tfgocompat

@@ -18,6 +18,17 @@ func groups() []group {
 		{"calls", "Calling a model", callRows(func(how style) style { return how })},
 		{"deadline", "The same calls, each with a deadline", callRows(withDeadline)},
 		{"prepared", "Prepared calls: CallIndexed into the caller's tensors", preparedRows()},
+		{"crowd", fmt.Sprintf("Throughput: %d callers at once", callers), crowdRows()},
+		{"other", "Other models, sizes and inputs", otherCallRows()},
+		{"structs", "Calls with structs", structRows()},
+		{"sessions", "Sessions", sessionRows()},
+		{"loading", "Loading a model and calling it once", loadingRows()},
+		{"command", "The command, from start to exit", commandRows()},
+		{"codec", "Maps as variants", codecRows()},
+		{"flat", "The flat form", flatRows()},
+		{"queue", "Maps between two processes", queueRows()},
+		{"convert", "Conversions", conversionRows()},
+		{"tfgocompat", "tfgocompat, beside tfgo's own Value and NewTensor", compatRows()},
 	}
 }
 
@@ -25,6 +36,7 @@ var (
 	repo     = flag.String("repo", ".", "the `folder` of the checkout")
 	filter   = flag.String("run", "", "time only the rows whose group/name matches this `regexp`")
 	budget   = flag.Duration("time", 1500*time.Millisecond, "how long to time each row")
+	turn     = flag.Duration("turn", 20*time.Millisecond, "how long a contender runs before the next one does")
 	only     = flag.String("only", "", "time only the `contender` of this name, such as tensorbridge")
 	profile  = flag.String("cpuprofile", "", "write a CPU profile to this `file`; samples are tagged with their contender")
 	list     = flag.Bool("list", false, "list the rows and time nothing")
@@ -33,6 +45,7 @@ var (
 )
 
 func main() {
+	exitIfChild()
 	flag.Parse()
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -64,6 +77,7 @@ func run() error {
 	}
 	fmt.Print(machine(), "\n\n")
 	startPools()
+	defer stopPython()
 	var tables []table
 	var failures error
 	for _, g := range chosen {
@@ -106,13 +120,18 @@ func choose() ([]group, error) {
 func (g group) measure() (t table, failures error) {
 	t.group = g
 	for _, r := range g.rows {
-		failures = errors.Join(failures, r.play(*repo, func(contenders []contender) {
+		err := r.play(*repo, func(contenders []contender) {
 			if *only != "" {
 				r.goals = nil
 				contenders = slices.DeleteFunc(contenders, func(c contender) bool { return c.name != *only })
 			}
 			t.results = append(t.results, result{r, measure(contenders, *budget)})
-		}))
+		})
+		if errors.Is(err, errNoPython) && !*write {
+			fmt.Fprintf(os.Stderr, "left out %s/%v\n", g.key, err)
+		} else {
+			failures = errors.Join(failures, err)
+		}
 	}
 	return t, failures
 }

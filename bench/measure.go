@@ -11,9 +11,7 @@ import (
 )
 
 const (
-	// turn is how long a contender runs before the next one does.
-	turn = 20 * time.Millisecond
-	// A slower job still gets this many in a turn, so that its allocator reaches a
+	// A slow job gets this many in a turn, so that its allocator reaches a
 	// steady state, unless they would take longer than longTurn.
 	minJobs   = 12
 	longTurn  = 100 * time.Millisecond
@@ -52,7 +50,11 @@ func (r result) speedup(peer string) float64 { return r.nanos(peer) / r.nanos(ou
 // play sets a row up, checks that its contenders agree and hands them to use.
 func (r row) play(repo string, use func([]contender)) (err error) {
 	defer func() {
-		if failure := recover(); failure != nil {
+		switch failure := recover().(type) {
+		case nil:
+		case error:
+			err = fmt.Errorf("%s: %w", r.name, failure)
+		default:
 			err = fmt.Errorf("%s: %v", r.name, failure)
 		}
 	}()
@@ -96,8 +98,9 @@ func measure(contenders []contender, budget time.Duration) []figure {
 
 // warmUp runs c until it knows how many jobs fill a turn.
 func warmUp(c contender) int {
+	turn := *turn * time.Duration(max(1, c.turns))
 	for n := 1; ; n *= 2 {
-		if took := c.batch(n); took >= longTurn || (took >= turn && n >= minJobs) {
+		if took := c.batch(n); took >= max(turn, longTurn) || (took >= turn && n >= minJobs) {
 			each := float64(took) / float64(n)
 			return max(1, int(float64(turn)/each), min(minJobs, int(float64(longTurn)/each)))
 		}

@@ -34,6 +34,7 @@ var startPools = sync.OnceFunc(func() {
 type plan struct {
 	inputs         []input
 	feeds, fetches []floor.Endpoint
+	targets        []string
 }
 
 // plan looks up the workload's signature. Outputs come sorted by name.
@@ -72,10 +73,9 @@ func (p plan) throughTfgo(find func(string, int) old.Output, run func([]old.Outp
 		}
 		out := run(fetches, in)
 		for _, t := range out {
-			keep(a, t.Value())
+			valueOf(a, t)
 		}
 		runtime.KeepAlive(in)
-		runtime.KeepAlive(out)
 	}
 }
 
@@ -84,30 +84,39 @@ func bothTfgos(start func(*old.SessionOptions) func(*answer)) []contender {
 	return []contender{inGo(tfgo, start(nil)), inGo(tfgoInline, start(&old.SessionOptions{Config: inlineConfig}))}
 }
 
-func (p plan) tfgoModels(dir string) []contender {
-	return bothTfgos(func(options *old.SessionOptions) func(*answer) {
-		model := tg.LoadModel(dir, []string{"serve"}, options) // only the collector can close it
-		return p.throughTfgo(model.Op, model.Exec)
-	})
+func (p plan) tfgoModel(dir string, options *old.SessionOptions) func(*answer) {
+	model := tg.LoadModel(dir, []string{"serve"}, options) // only the collector can close it
+	return p.throughTfgo(model.Op, model.Exec)
 }
 
-// floors returns bare C on the pool and inline. The faster is the floor.
-func (p plan) floors(s *stage, copies floor.Copies, load func(config []byte) *floor.Session) (contenders []contender) {
+func (p plan) tfgoModels(dir string) []contender {
+	return bothTfgos(func(options *old.SessionOptions) func(*answer) { return p.tfgoModel(dir, options) })
+}
+
+func (p plan) prepare(session *floor.Session, copies floor.Copies) floor.Call {
 	var values []floor.Value
 	for _, in := range p.inputs {
 		values = append(values, in.floor)
 	}
+	return session.Prepare(p.feeds, values, p.fetches, p.targets, copies)
+}
+
+func inC(name string, call floor.Call) contender {
+	return contender{
+		name:  name,
+		batch: func(n int) time.Duration { return timeOf(func() { call.Run(n) }) },
+		answer: func(a *answer) {
+			for _, v := range call.Results() {
+				keep(a, fromFloor(v))
+			}
+		},
+	}
+}
+
+// floors returns bare C on the pool and inline. The faster is the floor.
+func (p plan) floors(s *stage, copies floor.Copies, load func(config []byte) *floor.Session) (contenders []contender) {
 	for _, config := range [][]byte{nil, inlineConfig} {
-		call := opened(s, load(config)).Prepare(p.feeds, values, p.fetches, copies)
-		contenders = append(contenders, contender{
-			name:  cFloor,
-			batch: func(n int) time.Duration { return timeOf(func() { call.Run(n) }) },
-			answer: func(a *answer) {
-				for _, v := range call.Results() {
-					keep(a, fromFloor(v))
-				}
-			},
-		})
+		contenders = append(contenders, inC(cFloor, p.prepare(opened(s, load(config)), copies)))
 	}
 	return contenders
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -19,28 +21,29 @@ type row struct {
 	name       string
 	contenders func(*stage) []contender // ours is the first
 	goals      []goal
-	python     bool // it needs Python TensorFlow, or a model that Python makes
 }
 
 func newRow(name string, contenders func(*stage) []contender, goals ...goal) row {
 	return row{name: name, contenders: contenders, goals: goals}
 }
 
-func (r row) needsPython() row {
-	r.python = true
-	return r
-}
+// shrink divides the large sizes, so that a test can run every row quickly.
+var shrink = 1
+
+func big[T int | int64](n T) T { return max(1, n/T(shrink)) }
 
 // The names of contenders are the headings of the tables.
 const (
 	ours       = "tensorbridge"
 	tfgo       = "tfgo"
 	tfgoInline = "tfgo inline"
+	python     = "Python"
 	cFloor     = "C floor"
+	scaled     = "scaled from a smaller map"
 	copyFloor  = "copy"
 )
 
-func isFloor(name string) bool { return name == cFloor || name == copyFloor }
+func isFloor(name string) bool { return name == cFloor || name == copyFloor || name == scaled }
 
 // A contender is one way to do a row's job. Of those that share a name, the
 // fastest counts.
@@ -49,6 +52,7 @@ type contender struct {
 	batch  func(n int) time.Duration // does the job n times
 	answer func(*answer)             // does it once; nil if there is no result to compare
 	note   func() string             // optional, shown beside the time
+	turns  int                       // optional: how many turns to take at a time
 	quoted time.Duration             // in place of batch, a figure from elsewhere
 }
 
@@ -65,8 +69,18 @@ func inGo(name string, job func(*answer)) contender {
 
 // baseline makes a contender of a job that has no result to compare.
 func baseline(name string, job func()) contender {
-	c := inGo(name, func(*answer) { job() })
-	c.answer = nil
+	return inGo(name, func(*answer) { job() }).checkedBy(nil)
+}
+
+// copying is the floor of a job that must move this many bytes.
+func copying(size int) contender {
+	from, to := bytes.Repeat([]byte{1}, size), make([]byte, size)
+	return baseline(copyFloor, func() { copy(to, from) })
+}
+
+// checkedBy gives a contender another way to show its answer.
+func (c contender) checkedBy(answer func(*answer)) contender {
+	c.answer = answer
 	return c
 }
 
@@ -84,6 +98,13 @@ type stage struct {
 
 func (s *stage) path(parts ...string) string {
 	return filepath.Join(s.repo, filepath.Join(parts...))
+}
+
+// scratch names a file in a new temporary folder.
+func (s *stage) scratch(name string) string {
+	dir := must(os.MkdirTemp("", "tensorbridge-bench"))
+	s.later(func() { check(os.RemoveAll(dir)) })
+	return filepath.Join(dir, name)
 }
 
 func (s *stage) later(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }

@@ -20,7 +20,11 @@ func (t table) cells() [][]string {
 	var peers, floors []string
 	for _, r := range t.results {
 		for _, f := range r.figures {
-			if list := map[bool]*[]string{false: &peers, true: &floors}[isFloor(f.name)]; !slices.Contains(*list, f.name) {
+			list := &peers
+			if isFloor(f.name) {
+				list = &floors
+			}
+			if !slices.Contains(*list, f.name) {
 				*list = append(*list, f.name)
 			}
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unsafe"
@@ -17,6 +18,7 @@ import (
 type workload struct {
 	name      string
 	model     string // a folder in testdata/models
+	generated bool   // the model is one of make_models.py's instead
 	signature string // empty for the default
 	inputs    func() []input
 	copies    floor.Copies // those that the floor must make too
@@ -98,7 +100,7 @@ func ofFloats(model string, shape ...int64) workload {
 func shapeText(shape []int64) string { return strings.ReplaceAll(fmt.Sprint(shape), " ", ",") }
 
 func ofStrings(n int) workload {
-	return workload{name: fmt.Sprintf("text, %d strings", n), model: "text", inputs: func() []input {
+	return workload{name: fmt.Sprintf("text, %s strings", count(n)), model: "text", inputs: func() []input {
 		return []input{newInput("x", words(n), int64(n))}
 	}}
 }
@@ -113,4 +115,44 @@ func ofFeatures(batch int) workload {
 	}}
 }
 
-func (w workload) dir(s *stage) string { return s.path("testdata", "models", w.model) }
+func (w workload) dir(s *stage) string {
+	if w.generated {
+		return filepath.Join(generatedModels(s), w.model)
+	}
+	return s.path("testdata", "models", w.model)
+}
+
+func (w workload) called(suffix string) workload {
+	w.name += ", " + suffix
+	return w
+}
+
+func (w workload) through(signature string) workload {
+	w.signature = signature
+	return w.called(signature)
+}
+
+func generated(w workload) workload {
+	w.generated = true
+	return w
+}
+
+// unaligned is ofFloats with a slice that TensorFlow cannot share.
+func unaligned(model string, shape ...int64) workload {
+	w := ofFloats(model, shape...).called("unaligned")
+	w.inputs = func() []input { return []input{newInput("x", floats(1 + elements(shape))[1:], shape...)} }
+	return w.copying(floor.Copies{In: true})
+}
+
+func (w workload) copying(copies floor.Copies) workload {
+	w.copies = copies
+	return w
+}
+
+// count writes n with commas.
+func count(n int) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
+}

@@ -5,6 +5,7 @@
 static void leave(void* data, size_t size, void* arg) {}
 
 static TF_Tensor* feed(const floor_input* in, bool copy) {
+  if (in->ready) return in->ready;
   if (in->dtype == TF_STRING) {
     TF_TString* strings = in->data;
     const char* text = in->text;
@@ -43,8 +44,10 @@ void floor_run(floor_call* c, int n, bool keep) {
   while (n-- > 0) {
     for (int i = 0; i < c->inputs; i++) c->fed[i] = feed(&c->in[i], c->copy_in);
     TF_SessionRun(c->session, NULL, c->feeds, c->fed, c->inputs, c->fetches, c->fetched, c->outputs,
-                  NULL, 0, NULL, c->status);
-    for (int i = 0; i < c->inputs; i++) TF_DeleteTensor(c->fed[i]);
+                  c->operations, c->targets, NULL, c->status);
+    for (int i = 0; i < c->inputs; i++) {
+      if (!c->in[i].ready) TF_DeleteTensor(c->fed[i]);
+    }
     if (TF_GetCode(c->status) != TF_OK || (keep && n == 0)) return;
     size_t at = 0;
     for (int i = 0; i < c->outputs; i++) {

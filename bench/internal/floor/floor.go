@@ -19,6 +19,7 @@ type Session struct {
 	status  *C.TF_Status
 	owned   []unsafe.Pointer
 	calls   []*C.floor_call
+	kept    []*C.TF_Tensor
 }
 
 // LoadModel loads the SavedModel in dir with a serialized ConfigProto.
@@ -60,6 +61,9 @@ func (s *Session) Close() error {
 	C.TF_DeleteStatus(s.status)
 	for _, call := range s.calls {
 		C.free(unsafe.Pointer(call.copied))
+	}
+	for _, t := range s.kept {
+		C.TF_DeleteTensor(t)
 	}
 	for _, p := range s.owned {
 		C.free(p)
@@ -107,10 +111,11 @@ type Value struct {
 	Shape   []int64
 	Data    []byte
 	Strings []string
+	ready   *C.TF_Tensor
 }
 
 func (s *Session) input(v Value) C.floor_input {
-	in := C.floor_input{dtype: C.TF_DataType(v.DType), rank: C.int(len(v.Shape))}
+	in := C.floor_input{dtype: C.TF_DataType(v.DType), rank: C.int(len(v.Shape)), ready: v.ready}
 	for i, size := range v.Shape {
 		in.dims[i] = C.int64_t(size)
 	}
@@ -137,7 +142,11 @@ type Call struct {
 }
 
 // Prepare resolves the names and moves the values to C.
-func (s *Session) Prepare(feeds []Endpoint, values []Value, fetches []Endpoint, copies Copies) Call {
+func (s *Session) Prepare(feeds []Endpoint, values []Value, fetches []Endpoint, targets []string, copies Copies) Call {
+	operations := make([]*C.TF_Operation, len(targets))
+	for i, name := range targets {
+		operations[i] = C.TF_GraphOperationByName(s.graph, s.text(name))
+	}
 	in := make([]C.floor_input, len(values))
 	for i, v := range values {
 		in[i] = s.input(v)
@@ -146,6 +155,7 @@ func (s *Session) Prepare(feeds []Endpoint, values []Value, fetches []Endpoint, 
 		session: s.session, status: s.status,
 		inputs: C.int(len(feeds)), feeds: s.resolve(feeds), in: inC(s, in), fed: inC(s, make([]*C.TF_Tensor, len(feeds))),
 		outputs: C.int(len(fetches)), fetches: s.resolve(fetches), fetched: inC(s, make([]*C.TF_Tensor, len(fetches))),
+		targets: C.int(len(targets)), operations: inC(s, operations),
 		copy_in: C.bool(copies.In), copy_out: C.bool(copies.Out),
 	}})
 	s.calls = append(s.calls, c)
@@ -158,12 +168,23 @@ func (c Call) Run(n int) {
 	c.session.check()
 }
 
-// Results makes one call and returns its outputs, without their shapes.
-func (c Call) Results() []Value {
+// Keep makes one call and leaves its first output in TensorFlow, to be fed.
+func (c Call) Keep() Value {
+	out := c.once()
+	c.session.kept = append(c.session.kept, out...)
+	return Value{ready: out[0]}
+}
+
+func (c Call) once() []*C.TF_Tensor {
 	C.floor_run(c.c, 1, true)
 	c.session.check()
+	return unsafe.Slice(c.c.fetched, c.c.outputs)
+}
+
+// Results makes one call and returns its outputs, without their shapes.
+func (c Call) Results() []Value {
 	var results []Value
-	for _, t := range unsafe.Slice(c.c.fetched, c.c.outputs) {
+	for _, t := range c.once() {
 		v := Value{DType: int(C.TF_TensorType(t))}
 		if v.DType == C.TF_STRING {
 			elements := unsafe.Slice((*C.TF_TString)(C.TF_TensorData(t)), C.TF_TensorElementCount(t))

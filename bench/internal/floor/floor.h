@@ -7,16 +7,18 @@ typedef struct {
   TF_DataType dtype;
   int rank;
   int64_t dims[8];
-  size_t size;      // of data, in bytes
-  void* data;       // aligned
-  char* text;       // for strings: all their bytes,
-  size_t* lengths;  // and how many belong to each
+  size_t size;       // of data, in bytes
+  void* data;        // aligned
+  char* text;        // for strings: all their bytes,
+  size_t* lengths;   // and how many belong to each
+  TF_Tensor* ready;  // if set, it is fed as it is
 } floor_input;
 
 typedef struct {
   TF_Session* session;
   TF_Status* status;
-  int inputs, outputs;
+  int inputs, outputs, targets;
+  const TF_Operation** operations;
   TF_Output *feeds, *fetches;
   floor_input* in;
   TF_Tensor **fed, **fetched;

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"io"
+	"os"
+	"os/exec"
+)
+
+// childVariable makes this program play a part in another's row.
+const childVariable = "TENSORBRIDGE_BENCH_CHILD"
+
+func exitIfChild() {
+	switch os.Getenv(childVariable) {
+	case "":
+		return
+	case "tfgo":
+		runWithTfgo(os.Args[1], os.Args[2])
+	case "producer":
+		produce(os.Args[1:])
+	}
+	os.Exit(0)
+}
+
+func child(part string, args ...string) *exec.Cmd {
+	cmd := exec.Command(must(os.Executable()), args...)
+	cmd.Env = append(os.Environ(), childVariable+"="+part)
+	return cmd
+}
+
+// serving starts a process that works until its standard input is closed.
+func serving(cmd *exec.Cmd) io.WriteCloser {
+	cmd.Stderr = os.Stderr
+	requests := must(cmd.StdinPipe())
+	check(cmd.Start())
+	return requests
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/tensorbridge/tensorbridge/tfgocompat"
+)
+
+// tfgocompat works through tfgo's own API, so these rows have no target.
+func compatRows() (rows []row) {
+	both := func(name string, newInput func() input) {
+		rows = append(rows, newRow("FromTensor, "+name, func(*stage) []contender {
+			theirs := newInput().tfgo()
+			return []contender{
+				inGo(ours, func(a *answer) { keep(a, must(tfgocompat.FromTensor(theirs))) }),
+				inGo(tfgo, func(a *answer) { valueOf(a, theirs) }),
+			}
+		}), newRow("ToTensor, "+name, func(*stage) []contender {
+			in := newInput()
+			t := in.ours()
+			return []contender{
+				inGo(ours, func(a *answer) { keep(a, must(tfgocompat.ToTensor(t))) }),
+				inGo(tfgo, func(a *answer) { keep(a, in.tfgo()) }),
+			}
+		}))
+	}
+	for _, n := range []int{4, big(1 << 20)} {
+		both(fmt.Sprint(count(n), " floats"), func() input { return newInput("", floats(n), int64(n)) })
+	}
+	for _, n := range []int{4, 10_000} {
+		both(fmt.Sprint(count(n), " strings"), func() input { return newInput("", words(n), int64(n)) })
+	}
+	return rows
+}

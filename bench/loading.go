@@ -1,0 +1,43 @@
+package main
+
+import (
+	"time"
+
+	"github.com/tensorbridge/tensorbridge/bench/internal/floor"
+)
+
+func loadingRows() (rows []row) {
+	for _, w := range []workload{
+		tiny(), generated(ofFloats("mobilenet", 1, 224, 224, 3)), generated(ofFloats("embedding", 4)).called("256 MiB"),
+	} {
+		rows = append(rows, newRow(w.name, func(s *stage) []contender {
+			p, dir := w.plan(s), w.dir(s)
+			return []contender{
+				cold(s, ours, func(s *stage, a *answer) { byName(w.load(s), p.inputs)(background, a) }),
+				cold(s, tfgo, func(s *stage, a *answer) {
+					s.later(settle)
+					p.tfgoModel(dir, nil)(a)
+				}),
+				cold(s, cFloor, func(s *stage, a *answer) {
+					inC(cFloor, p.prepare(opened(s, floor.LoadModel(dir, nil)), floor.Copies{})).answer(a)
+				}),
+			}
+		}, kernelBound))
+	}
+	return rows
+}
+
+// cold gives each job a stage of its own, and does not time closing it.
+func cold(s *stage, name string, job func(*stage, *answer)) contender {
+	once := func(a *answer) time.Duration {
+		own := &stage{repo: s.repo}
+		defer own.close()
+		return timeOf(func() { job(own, a) })
+	}
+	return contender{name: name, answer: func(a *answer) { once(a) }, batch: func(n int) (total time.Duration) {
+		for range n {
+			total += once(nil)
+		}
+		return total
+	}}
+}
