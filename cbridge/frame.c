@@ -82,7 +82,8 @@ static void make_feeds(tb_frame *frame) {
 // TensorFlow's queues know a blocked run by the address of an object on its
 // caller's stack, and remember a cancelled one for as long as another is blocked
 // ahead of it. A later run at that address could never be cancelled, not even by
-// closing the session. So after each failure a thread runs at another depth.
+// closing the session. So after each failure a thread runs such graphs at another
+// depth.
 enum { DEPTH_STEP = 64, DEPTHS = 4096 };
 static __thread unsigned failed_runs;
 
@@ -93,7 +94,7 @@ TF_Status *tb_run(tb_frame *frame, TF_Session *session, const char *options, siz
   TF_Buffer run_options = {options, options_size, NULL};
   TF_Status *status = tb_TF_NewStatus();
 
-  char shift[DEPTH_STEP * (1 + failed_runs % DEPTHS)];
+  char shift[DEPTH_STEP * (frame->may_block ? 1 + failed_runs % DEPTHS : 1)];
   uint64_t mode = float_mode();
   set_float_mode(mode | FLUSH_DENORMALS);
   tb_TF_SessionRun(session, options_size ? &run_options : NULL, (const TF_Output *)inputs,
@@ -103,7 +104,7 @@ TF_Status *tb_run(tb_frame *frame, TF_Session *session, const char *options, siz
   __asm__ volatile("" : : "r"(shift)); // or the compiler drops it
 
   if (tb_TF_GetCode(status) != 0) {
-    failed_runs++;
+    failed_runs += frame->may_block;
     return status;
   }
   tb_TF_DeleteStatus(status);

@@ -14,6 +14,7 @@ import (
 type Plan struct {
 	Inputs, Outputs []Output
 	Targets         []Operation
+	MayBlock        bool // a run can wait in a queue that other runs wait in
 }
 
 // Hold is something to give up when TensorFlow has let go of a Frame's feeds.
@@ -53,6 +54,9 @@ func NewFrame(plan *Plan) *Frame {
 		loans: 1,
 		feeds: address(f.feeds), feed_tensors: address(f.feedTensors), feed_count: C.int32_t(len(f.feeds)),
 		results: address(f.results), result_tensors: address(f.resultTensors), result_count: C.int32_t(len(f.results)),
+	}
+	if plan.MayBlock {
+		f.c.may_block = 1
 	}
 	return f
 }

@@ -55,6 +55,7 @@ typedef struct {
   uintptr_t handle; // the Frame's cgo.Handle, once it stops waiting
   uintptr_t feeds, feed_tensors, results, result_tensors;
   int32_t feed_count, result_count;
+  int32_t may_block; // 0 or 1
 } tb_frame;
 
 // tb_run makes the feeds, runs, and describes the results. It returns NULL, or

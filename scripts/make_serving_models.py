@@ -113,9 +113,17 @@ def keras_in_module(path: Path) -> None:
     save(path, m, serving_default=(lambda x: {"y": m.model(x)}, {"x": ([None, 2], tf.float32)}))
 
 
+def saved_table(path: Path) -> None:
+    """Has no variable, yet keeps its state in the variables folder."""
+    m = tf.Module()
+    m.table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, -1)
+    m.table.insert(tf.constant(1, tf.int64), tf.constant(7, tf.int64))
+    save(path, m, serving_default=(lambda x: {"y": m.table.lookup(x)}, {"x": ([], tf.int64)}))
+
+
 def main() -> None:
     keras.utils.set_random_seed(1)
-    for make in (ranking, loops, keras_in_module):
+    for make in (ranking, loops, keras_in_module, saved_table):
         shutil.rmtree(MODELS / make.__name__, ignore_errors=True)
         make(MODELS / make.__name__)
     out = ROOT / "examples" / "server" / "testdata" / "ranking.json"

@@ -9,9 +9,10 @@ import (
 
 // graphIndex keeps, of a session's graph, what decides how a call must run.
 type graphIndex struct {
-	nodes     map[string]indexedNode
-	functions map[string]traits
-	variables []*tfpb.NodeDef
+	nodes      map[string]indexedNode
+	functions  map[string]traits
+	variables  []*tfpb.NodeDef
+	savedState bool // it has variables or mutable tables, which a checkpoint holds
 	// unnamedVariables is set if a VarHandleOp, even in a function, has no shared_name.
 	unnamedVariables bool
 }
@@ -37,6 +38,7 @@ func (x *graphIndex) add(def *tfpb.GraphDef) traits {
 		t := x.nodeTraits(node, "", bodies)
 		x.nodes[node.Name] = indexedNode{op: node.Op, inputs: node.Input, traits: t}
 		all.merge(t)
+		x.savedState = x.savedState || isVariable(node.Op) || strings.HasPrefix(node.Op, "Mutable")
 		if isVariable(node.Op) {
 			x.variables = append(x.variables, node)
 		}

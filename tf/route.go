@@ -54,6 +54,7 @@ func (e *engine) route(feeds, fetches []endpoint, targets []string) (*route, err
 	if r.unregistered != "" {
 		return nil, unregisteredOp(r.unregistered)
 	}
+	r.plan.MayBlock = len(r.blockers) > 0
 	if r.waits = r.traits.waits(); r.waits {
 		if err := e.joinWaitLane(r); err != nil {
 			return nil, err

@@ -39,6 +39,10 @@ func readSavedModel(dir string, o *options) (*savedModel, error) {
 		return nil, errors.New("the folder's name is empty")
 	}
 	dir, err := filepath.Abs(dir)
+	if err == nil {
+		// A link that moves to the next version must not mix the files of two.
+		dir, err = filepath.EvalSymlinks(dir)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +112,7 @@ func chooseGraph(graphs []*tfpb.MetaGraphDef, o *options) (*tfpb.MetaGraphDef, e
 // explain points out a model that is newer than the library, when TensorFlow refuses it.
 func (m *savedModel) explain(err error) error {
 	status, ok := errors.AsType[*StatusError](err)
-	if !ok || status.Code == DataLoss || status.Code == OutOfRange {
+	if !ok || status.blamesFile() {
 		return err
 	}
 	library, _ := cbridge.Load() // TensorFlow has answered, so it is loaded
@@ -139,7 +143,7 @@ func (m *savedModel) initialize(e *engine) error {
 	m.assets = assets
 	if saver := m.meta.SaverDef; saver.GetRestoreOpName() != "" {
 		if err := m.restore(e, saver); err != nil {
-			return fmt.Errorf("restore the variables; if their files are missing or truncated, copy or export the model again: %w", err)
+			return explainRestore(err)
 		}
 	}
 	if op := m.initOp(); op != "" {
@@ -150,10 +154,24 @@ func (m *savedModel) initialize(e *engine) error {
 	return nil
 }
 
+// explainRestore blames the files only when it should: restoring is the first
+// run, so TensorFlow also reports there what it cannot do with the graph.
+func explainRestore(err error) error {
+	if status, ok := errors.AsType[*StatusError](err); ok && !status.blamesFile() {
+		return fmt.Errorf("restore the variables: %w", err)
+	}
+	return fmt.Errorf("the files in variables/ are missing, truncated or damaged; copy or export the model again: %w", err)
+}
+
+func (e *StatusError) blamesFile() bool {
+	return e.Code == DataLoss || e.Code == OutOfRange ||
+		e.Code == NotFound && (strings.Contains(e.Message, "No such file") || strings.Contains(e.Message, "not found in checkpoint"))
+}
+
 func (m *savedModel) restore(e *engine, saver *tfpb.SaverDef) error {
 	prefix := filepath.Join(m.dir, "variables", "variables")
 	if _, err := os.Stat(prefix + ".index"); err != nil {
-		if len(e.index.variables) == 0 {
+		if !e.index.savedState {
 			return nil
 		}
 		return err

@@ -1,0 +1,30 @@
+package tf_test
+
+import (
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// inOwnProcess runs the test again in a child, where TensorFlow has not started
+// yet, and returns true only there.
+func inOwnProcess(t *testing.T, env ...string) bool {
+	t.Helper()
+	const marker = "TENSORBRIDGE_TEST_CHILD"
+	if os.Getenv(marker) != "" {
+		return true
+	}
+	self, err := os.Executable()
+	require.NoError(t, err)
+	child := exec.Command(self, "-test.v", "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$")
+	child.Env = append(append(os.Environ(), marker+"=1", "GORACE=atexit_sleep_ms=0"), env...)
+	output, err := child.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	require.Contains(t, string(output), "--- PASS: "+t.Name())
+	t.Logf("%s", output)
+	return false
+}

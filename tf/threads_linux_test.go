@@ -1,0 +1,108 @@
+package tf_test
+
+import (
+	"context"
+	"os"
+	"runtime/metrics"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tf"
+)
+
+func threadCount(t *testing.T) int {
+	threads, err := os.ReadDir("/proc/self/task")
+	require.NoError(t, err)
+	return len(threads)
+}
+
+// nativeThreadCount leaves out Go's own threads.
+func nativeThreadCount(t *testing.T) int {
+	ofGo := []metrics.Sample{{Name: "/sched/threads/total:threads"}}
+	metrics.Read(ofGo)
+	return threadCount(t) - int(ofGo[0].Value.Uint64())
+}
+
+func TestTwentyThousandCallersNeedFewerThanAHundredThreads(t *testing.T) {
+	if !inOwnProcess(t, "GOMAXPROCS=2") {
+		return
+	}
+	affine, count, maps := signature(t, load(t, "affine"), ""), signature(t, load(t, "stateful"), "count"), signature(t, load(t, "maps"), "")
+	equal := func(want, got *tensor.Tensor) {
+		if !tensor.Equal(want, got) {
+			assert.Fail(t, "wrong answer", "want %v, got %v", want, got)
+		}
+	}
+	vector := func(x float32) *tensor.Tensor { return tensor.Vector([]float32{x}) }
+	for name, once := range map[string]func(context.Context, int) error{
+		"quick": func(ctx context.Context, i int) error {
+			out, err := affine.Call(ctx, tf.Tensors{"x": vector(float32(i))})
+			equal(vector(float32(i)/2+2), out["y"])
+			return err
+		},
+		"view": func(ctx context.Context, i int) error {
+			return affine.CallView(ctx, tf.Tensors{"x": vector(float32(i))}, func(out tf.Tensors) error {
+				time.Sleep(time.Millisecond) // so that many views are open at once
+				equal(vector(float32(i)/2+2), out["y"])
+				return nil
+			})
+		},
+		"loop": func(ctx context.Context, i int) error {
+			out, err := count.Call(ctx, countTo(int64(i%5)))
+			equal(tensor.Scalar(int64(i%5)), out["y"])
+			return err
+		},
+		"variant": func(ctx context.Context, i int) error {
+			out, err := maps.Call(ctx, tf.Tensors{"m": encodedMap(t, "k", []float32{float32(i)}), "key": tensor.Scalar("k")})
+			equal(vector(float32(i)), out["value"])
+			return err
+		},
+	} {
+		start := make(chan struct{})
+		var callers sync.WaitGroup
+		for i := range 20_000 {
+			callers.Go(func() {
+				<-start
+				assert.NoError(t, once(t.Context(), i))
+			})
+		}
+		close(start)
+		callers.Wait()
+		threads := threadCount(t) // Go keeps the threads that it has made
+		t.Log(name, threads)
+		assert.Less(t, threads, 100, name)
+	}
+}
+
+func TestThreadCountsFollowTheOptionsOrElseTheCPULimit(t *testing.T) {
+	for name, c := range map[string]struct {
+		env              []string
+		options          []tf.Option
+		intraOp, interOp int
+	}{
+		// Go derives GOMAXPROCS from a container's CPU limit.
+		"limit":       {env: []string{"GOMAXPROCS=9"}, intraOp: 9, interOp: 9},
+		"options":     {options: []tf.Option{tf.WithIntraOpThreads(11), tf.WithInterOpThreads(23)}, intraOp: 11, interOp: 23},
+		"environment": {env: []string{"TF_NUM_INTRAOP_THREADS=17", "TF_NUM_INTEROP_THREADS=8"}, intraOp: 17, interOp: 8},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if !inOwnProcess(t, c.env...) {
+				return
+			}
+			x, _ := ramp(t, 8, 64)
+			for range 2 { // models share both pools
+				call(t, signature(t, load(t, "mlp", c.options...), "", tf.ForcePool()), tf.Tensors{"x": x})
+			}
+			assert.InDelta(t, c.intraOp+c.interOp+1, nativeThreadCount(t), 2) // TensorFlow has an odd thread or two besides
+
+			_, err := tf.LoadSavedModel(modelDir("affine"), tf.WithIntraOpThreads(c.intraOp+1))
+			require.ErrorContains(t, err, "too late")
+			load(t, "affine", tf.WithIntraOpThreads(c.intraOp))
+		})
+	}
+}
