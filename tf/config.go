@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -77,49 +76,3 @@ func threadsFromEnv(name string) int32 {
 }
 
 func cores() int { return runtime.GOMAXPROCS(0) }
-
-// intraOpPool records the size of TensorFlow's process-wide intra-op pool.
-var intraOpPool struct {
-	sync.Mutex
-	threads int32 // 0 until the pool exists
-}
-
-// withIntraOpPool calls create, which makes a local session or context, with
-// the serialized config. The first one fixes the pool's size.
-func withIntraOpPool(c *tfpb.ConfigProto, create func(config []byte) error) error {
-	intraOpPool.Lock()
-	defer intraOpPool.Unlock()
-	if intraOpPool.threads == 0 {
-		intraOpPool.threads = othersIntraOpThreads()
-	}
-	asked, existing := max(c.IntraOpParallelismThreads, 0), intraOpPool.threads
-	if asked != 0 && existing != 0 && asked != existing {
-		return fmt.Errorf("too late to ask for %d intra-op threads: TensorFlow made its one pool, of %d, "+
-			"for the first model or session in this process; pass the option there", asked, existing)
-	}
-	c.IntraOpParallelismThreads = cmp.Or(existing, asked, max(threadsFromEnv("TF_NUM_INTRAOP_THREADS"), 0), int32(cores()))
-	config, err := proto.Marshal(c)
-	if err != nil {
-		return err
-	}
-	if err := create(config); err != nil {
-		return fromStatus(err)
-	}
-	intraOpPool.threads = c.IntraOpParallelismThreads
-	return nil
-}
-
-// othersIntraOpThreads returns the size of a pool that another binding in this
-// process has made, or 0. The C API cannot tell, but Linux shows the threads' names.
-func othersIntraOpThreads() (n int32) {
-	if library, err := cbridge.Load(); err != nil || !library.Shared {
-		return 0
-	}
-	files, _ := filepath.Glob("/proc/self/task/*/comm") // only a bad pattern fails
-	for _, file := range files {
-		if name, err := os.ReadFile(file); err == nil && strings.HasPrefix(string(name), "tf_numa_") {
-			n++
-		}
-	}
-	return n
-}

@@ -24,6 +24,8 @@ type interrupts struct {
 	trip, drain        cbridge.Plan
 	queues             cbridge.Plan // fetches every queue's handle
 
+	tripping chan struct{} // keeps a burst of cancellations from taking a thread each
+
 	mu    sync.Mutex
 	ready bool
 	idle  []*cbridge.Tensor // the handles of empty queues
@@ -34,7 +36,7 @@ const hostDevice = "/device:CPU:0"
 // newInterrupts adds a queue for each place in a lane. The caller holds e.mu.
 func newInterrupts(e *engine) (*interrupts, error) {
 	add := e.adder(hostDevice)
-	x := &interrupts{fed: add.placeholder(tensor.Variant)}
+	x := &interrupts{fed: add.placeholder(tensor.Variant), tripping: make(chan struct{}, max(4, e.cores))}
 	scalar := listAttr(&tfpb.AttrValue_ListValue{Shape: []*tfpb.TensorShape{{}}})
 	oneFloat, oneResource := typeListAttr(tensor.Float32), typeListAttr(tensor.Resource)
 	x.handle = add.add("OptionalGetValue", attrs{"output_types": oneResource, "output_shapes": scalar}, inputs(x.fed))
@@ -87,6 +89,8 @@ func (x *interrupts) run(ctx context.Context, e *engine, r *route, frame *cbridg
 	tripped := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		defer close(tripped)
+		x.tripping <- struct{}{}
+		defer func() { <-x.tripping }()
 		_ = runOn(e, &x.trip, queue) // fails only once the session is closed, which stops the run too
 	})
 	err = frame.Run(e.session, runOptions)

@@ -14,9 +14,9 @@ import (
 // thread, where TensorFlow runs each on top of the last one's stack.
 const maxInlineCalls = 500
 
-// interruptGrace is how long after a deadline TensorFlow's own timeout backs up
-// the interrupt. Coming second spares the log a warning.
-const interruptGrace = 50 * time.Millisecond
+// timeoutGrace is how long after a deadline a worker's timeout ends a remote
+// run. Coming second spares the log a warning.
+const timeoutGrace = 50 * time.Millisecond
 
 // longestTimeout keeps TensorFlow's clock from overflowing.
 const longestTimeout = 365 * 24 * time.Hour
@@ -92,14 +92,15 @@ func (c *call) runWaiting() error {
 
 func (c *call) abandonable() bool { return c.route.waits && c.ctx.Done() != nil }
 
-// runUntilDone never runs inline: there TensorFlow ignores timeouts, and a loop
-// can overflow the stack.
+// runUntilDone never runs inline: there a loop can overflow the stack.
 func (e *engine) runUntilDone(ctx context.Context, r *route, frame *cbridge.Frame) error {
 	e.waitingRuns.Add(1)
 	defer e.waitingRuns.Add(-1)
 	var timeout time.Duration
-	if deadline, ok := ctx.Deadline(); ok {
-		timeout = min(max(time.Until(deadline), 0), longestTimeout) + interruptGrace
+	// A local run has its interrupt. It gets no timeout, because TensorFlow never
+	// frees the rendezvous of a run that has one and then fails.
+	if deadline, ok := ctx.Deadline(); ok && e.remote() {
+		timeout = min(max(time.Until(deadline), 0), longestTimeout) + timeoutGrace
 	}
 	return r.run(ctx, e, frame, runOptions(e.waitPool, timeout))
 }
@@ -119,7 +120,7 @@ func (c *call) runError(err error) error {
 		return ErrClosed
 	case c.route.waits && c.ctx.Err() != nil:
 		return contextError(c.ctx)
-	case c.route.waits && pastDeadline(c.ctx): // on a busy machine, TensorFlow's timer can beat Go's
+	case c.route.waits && pastDeadline(c.ctx): // on a busy machine, a worker's timer can beat Go's
 		return context.DeadlineExceeded
 	case c.engine.fromSavedModel:
 		return explainUnsaved(fromStatus(err))

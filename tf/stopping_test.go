@@ -48,20 +48,6 @@ func TestDequeuesThatTimeOutBehindAPatientOneStopAndTakeNothing(t *testing.T) {
 	assert.Equal(t, []float32{2}, values[float32](t, call(t, dequeue, nil)["y"]))
 }
 
-// lateContext has a deadline, but its timer never gets to run.
-type lateContext struct {
-	context.Context
-	deadline time.Time
-}
-
-func (c lateContext) Deadline() (time.Time, bool) { return c.deadline, true }
-
-func TestDeadlineHasItsErrorEvenWhenTensorFlowNoticesFirst(t *testing.T) {
-	count := signature(t, load(t, "loops"), "count")
-	_, err := count.Call(lateContext{t.Context(), time.Now()}, countTo(math.MaxInt64))
-	assert.ErrorIs(t, err, context.DeadlineExceeded)
-}
-
 func TestFailingLoopReportsItsOwnErrorAndSparesLaterCalls(t *testing.T) {
 	failing := signature(t, load(t, "loops"), "failing")
 	var callers sync.WaitGroup

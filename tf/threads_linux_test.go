@@ -2,8 +2,8 @@ package tf_test
 
 import (
 	"context"
+	"math"
 	"os"
-	"runtime/metrics"
 	"sync"
 	"testing"
 	"time"
@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
@@ -19,13 +20,6 @@ func threadCount(t *testing.T) int {
 	threads, err := os.ReadDir("/proc/self/task")
 	require.NoError(t, err)
 	return len(threads)
-}
-
-// nativeThreadCount leaves out Go's own threads.
-func nativeThreadCount(t *testing.T) int {
-	ofGo := []metrics.Sample{{Name: "/sched/threads/total:threads"}}
-	metrics.Read(ofGo)
-	return threadCount(t) - int(ofGo[0].Value.Uint64())
 }
 
 func TestTwentyThousandCallersNeedFewerThanAHundredThreads(t *testing.T) {
@@ -56,6 +50,11 @@ func TestTwentyThousandCallersNeedFewerThanAHundredThreads(t *testing.T) {
 			out, err := count.Call(ctx, countTo(int64(i%5)))
 			equal(tensor.Scalar(int64(i%5)), out["y"])
 			return err
+		},
+		"endless loop": func(context.Context, int) error {
+			_, err := callWithin(t, 100*time.Millisecond, count, countTo(math.MaxInt64))
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+			return nil
 		},
 		"variant": func(ctx context.Context, i int) error {
 			out, err := maps.Call(ctx, tf.Tensors{"m": encodedMap(t, "k", []float32{float32(i)}), "key": tensor.Scalar("k")})
@@ -98,11 +97,36 @@ func TestThreadCountsFollowTheOptionsOrElseTheCPULimit(t *testing.T) {
 			for range 2 { // models share both pools
 				call(t, signature(t, load(t, "mlp", c.options...), "", tf.ForcePool()), tf.Tensors{"x": x})
 			}
-			assert.InDelta(t, c.intraOp+c.interOp+1, nativeThreadCount(t), 2) // TensorFlow has an odd thread or two besides
+			threads, _ := tf.NativeThreads()
+			assert.InDelta(t, c.intraOp+c.interOp+1, threads, 2) // TensorFlow has an odd thread or two besides
 
 			_, err := tf.LoadSavedModel(modelDir("affine"), tf.WithIntraOpThreads(c.intraOp+1))
 			require.ErrorContains(t, err, "too late")
 			load(t, "affine", tf.WithIntraOpThreads(c.intraOp))
+		})
+	}
+}
+
+func TestThreadLimitIsRefusedIfAnotherBindingHasMadeThePool(t *testing.T) {
+	for name, otherIsFirst := range map[string]bool{"other first": true, "other later": false} {
+		t.Run(name, func(t *testing.T) {
+			library, err := tf.Library()
+			require.NoError(t, err)
+			if !inOwnProcess(t, "LD_PRELOAD="+library.Path) { // as if linked
+				return
+			}
+			if !otherIsFirst {
+				load(t, "affine", tf.WithIntraOpThreads(7))
+				return
+			}
+			graph := cbridge.NewGraph()
+			defer graph.Delete()
+			session, err := cbridge.NewSession(graph, "", nil)
+			require.NoError(t, err)
+			defer session.Delete()
+			_, err = tf.LoadSavedModel(modelDir("affine"), tf.WithIntraOpThreads(7))
+			require.ErrorContains(t, err, "other code in this process")
+			load(t, "affine")
 		})
 	}
 }

@@ -84,38 +84,33 @@ func (s *Signature) compile(ctx context.Context) error {
 // callWithZeros makes calls that the observer does not see, with size 1 for
 // each free dimension.
 func (s *Signature) callWithZeros(ctx context.Context) error {
-	zeros := Tensors{}
-	for _, spec := range s.Inputs() {
+	zeros := make([]*tensor.Tensor, len(s.inputs)) // nil stands for an input's default
+	for i, spec := range s.Inputs() {
 		if spec.Optional {
 			continue
 		}
 		if spec.DType == tensor.Variant { // no op accepts an empty one
 			return nil
 		}
-		for i, size := range spec.Shape {
+		for d, size := range spec.Shape {
 			if size < 0 {
-				spec.Shape[i] = 1
+				spec.Shape[d] = 1
 			}
 		}
 		var err error
-		if zeros[spec.Name], err = tensor.Zeros(spec.DType, spec.Shape); err != nil {
+		if zeros[i], err = tensor.Zeros(spec.DType, spec.Shape); err != nil {
 			return err
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, warmUpLimit)
 	defer cancel()
-	once := func() error {
-		c := s.newCall(ctx)
-		defer c.end()
-		err := c.attempt(c.gatherInputs(zeros))
-		for _, result := range c.results {
-			_ = result.Close() // our own releases do not panic
-		}
-		return err
-	}
+	results := make([]*tensor.Tensor, len(s.outputs))
 	for range warmUpCalls {
-		if err := once(); err != nil {
+		if err := s.callUnobserved(ctx, zeros, results); err != nil {
 			return err
+		}
+		for _, result := range results {
+			_ = result.Close() // our own releases do not panic
 		}
 	}
 	return nil

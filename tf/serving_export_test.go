@@ -9,3 +9,6 @@ func WarmVariations(m *Model, key string) (n int) {
 	}
 	return n
 }
+
+// NativeThreads counts the process's threads that are not Go's.
+var NativeThreads = nativeThreads
