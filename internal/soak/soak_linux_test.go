@@ -1,0 +1,19 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// The inputs are large enough that leaking them would pass this tolerance,
+// which leaves room for the race detector's own memory.
+func TestMemoryLevelsOffInAShortSoak(t *testing.T) {
+	require.NoError(t, soak(settings{models: "../../testdata/models", calls: 20_000, cycles: 10, tolerance: 48}, t.Output()))
+}
+
+func TestGrowthIgnoresSawTeethAndSeesALeak(t *testing.T) {
+	assert.Zero(t, growthOf([]float64{50, 90, 100, 160, 100, 160, 130, 160, 100, 160}))
+	assert.EqualValues(t, 40, growthOf([]float64{10, 20, 30, 40, 50, 60, 70, 80, 90, 100}))
+}
