@@ -300,6 +300,10 @@ func testSilentTarget(t *testing.T, target *os.Process) {
 	s := joined(t, c, "g", g)
 	runTargets(t, s, "init")
 	m := load(t, "affine", opts...)
+	b := tf.NewBuilder()
+	count := builtLoop(b, b.Const(3))
+	fetches := []string{count.Name(), b.Op("Neg", nil, count).Name(), b.Op("Abs", nil, count).Name()}
+	looping := sessionOn(t, builtGraph(t, b), opts...)
 	closing, err := tf.NewSession(g, tf.WithTarget(firstWorker))
 	require.NoError(t, err)
 
@@ -307,7 +311,16 @@ func testSilentTarget(t *testing.T, target *os.Process) {
 	attempts := waysToConnect(g, firstWorker)
 	attempts["add"] = func() error { _, err := c.Add("late", g); return err }
 	attempts["close"] = closing.Close
-	attempts["extend"] = func() error { _, err := m.Variable(context.Background(), "Variable"); return err }
+	attempts["variable"] = func() error { _, err := m.Variable(context.Background(), "Variable"); return err }
+	attempts["extend"] = func() (err error) {
+		// The first run of a loop adds nodes, and the next ones find the graph locked.
+		for _, fetch := range fetches {
+			start := time.Now()
+			err = runWithin(50*time.Millisecond, looping, fetch)
+			assert.Less(t, time.Since(start), shortTimeout/2)
+		}
+		return err
+	}
 	attempts["deadline"] = func() error {
 		err := runWithin(100*time.Millisecond, s, "y")
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
@@ -317,6 +330,7 @@ func testSilentTarget(t *testing.T, target *os.Process) {
 
 	resume()
 	require.Equal(t, []int64{1}, variableAs[int64](t, c, "w"))
+	require.Len(t, variableAs[float32](t, m, "Variable"), 1)
 	require.NoError(t, closing.Close())
 }
 

@@ -38,7 +38,10 @@
 //
 // # Graphs
 //
-// [ImportGraph] reads a GraphDef, and a [Session] runs it by tensor name.
+// [ImportGraph] reads a GraphDef, and a [Session] runs it by tensor name. A
+// [Builder] makes a graph in Go, gradients included. Graphs in one
+// [GraphContext] share their variables, which can be read, set, saved and
+// restored, as can a model's. [WithTarget] runs any of these on a cluster.
 //
 // # Errors
 //

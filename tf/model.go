@@ -68,7 +68,10 @@ func loadSavedModel(dir string, opts []Option) (*Model, error) {
 	m.variables = sync.OnceValue(m.findVariables)
 	// Preparing first puts any nodes of ours in the graph before the session
 	// first reads it, which is cheaper than extending it later.
-	if err = m.prepareSignatures(); err == nil {
+	if err = m.prepareSignatures(); err == nil && e.remote() {
+		err = m.variables().install() // now, because a timeout while sending nodes can end a session
+	}
+	if err == nil {
 		err = saved.initialize(e)
 	}
 	if err != nil {
