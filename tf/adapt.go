@@ -108,7 +108,7 @@ func (a *adaptation) adaptVariable(function string, node *tfpb.NodeDef) error {
 	}
 	a.byNode[function+node.Name] = first
 	switch {
-	case v.Spec.String() != first.Spec.String():
+	case v.DType != first.DType || v.AnyRank != first.AnyRank || !slices.Equal(v.Shape, first.Shape):
 		return inputErrorf(v.Name, "variable %q is %s already, but here it is %s", v.Name, first.Spec, v.Spec)
 	case v.legacy != first.legacy:
 		return inputErrorf(v.Name, "variable %q is both a resource variable and a reference variable, which cannot share a value", v.Name)
