@@ -58,9 +58,15 @@ static void end_loan(void *data, size_t size, void *arg) {
 void tb_describe(const TF_Tensor *tensor, tb_result *result) {
   result->dtype = tb_TF_TensorType(tensor);
   result->rank = tb_TF_NumDims(tensor);
-  result->size = tb_TF_TensorByteSize(tensor);
-  result->data = result->size ? tb_TF_TensorData(tensor) : NULL;
-  for (int d = 0; d < result->rank && d < TB_INLINE_RANK; d++) result->dims[d] = tb_TF_Dim(tensor, d);
+  int empty = 0;
+  for (int d = 0; d < result->rank; d++) {
+    int64_t size = tb_TF_Dim(tensor, d);
+    if (d < TB_INLINE_RANK) result->dims[d] = size;
+    empty |= size == 0;
+  }
+  // An empty tensor may have no buffer, and then asking about its buffer crashes.
+  result->size = empty ? 0 : tb_TF_TensorByteSize(tensor);
+  result->data = empty ? NULL : tb_TF_TensorData(tensor);
 }
 
 // TF_NewTensor fails only for a buffer that is too short, which a Frame never makes.

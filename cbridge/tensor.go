@@ -96,15 +96,16 @@ func (v *Value) ReadStrings(dst []string) int {
 
 // Tensor is a TF_Tensor that points at no Go memory. It is safe for concurrent use.
 type Tensor struct {
-	c    *C.TF_Tensor
-	size int64
+	c           *C.TF_Tensor
+	description C.tb_result
 }
 
 func adopt(t *C.TF_Tensor) *Tensor {
-	size := int64(C.tb_TF_TensorByteSize(t))
+	adopted := &Tensor{c: t}
+	C.tb_describe(t, &adopted.description)
 	live.objects.Add(1)
-	live.bytes.Add(size)
-	return &Tensor{c: t, size: size}
+	live.bytes.Add(int64(adopted.description.size))
+	return adopted
 }
 
 // NewTensor copies a feed to native memory.
@@ -133,15 +134,11 @@ func ParseTensor(proto []byte) (*Tensor, error) {
 }
 
 // Value describes the Tensor.
-func (t *Tensor) Value() Value {
-	r := new(C.tb_result)
-	C.tb_describe(t.c, r)
-	return valueOf(t.c, r)
-}
+func (t *Tensor) Value() Value { return valueOf(t.c, &t.description) }
 
 // Delete frees the Tensor. Whatever shares its buffer inside TensorFlow stays valid.
 func (t *Tensor) Delete() {
 	C.tb_TF_DeleteTensor(t.c)
 	live.objects.Add(-1)
-	live.bytes.Add(-t.size)
+	live.bytes.Add(-int64(t.description.size))
 }

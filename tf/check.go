@@ -2,6 +2,7 @@ package tf
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
@@ -73,6 +74,9 @@ func (c *call) checkArguments() error {
 		if t.DType() != in.DType || !in.fits(layout.Shape) {
 			return c.badInput(i, "is "+typeOf(t))
 		}
+		if layout.Len == 0 && overflowsWithoutZeros(layout.Shape) {
+			return inputErrorf(in.Name, "input %q is %s, whose other dimensions overflow the element count", in.Name, typeOf(t))
+		}
 		c.elements += layout.Len
 	}
 	for i, t := range c.destinations {
@@ -83,6 +87,16 @@ func (c *call) checkArguments() error {
 		}
 	}
 	return nil
+}
+
+// overflowsWithoutZeros finds a shape such as [0,2^40,2^40]. It is valid, but
+// TensorFlow aborts when a reduction takes its zero away.
+func overflowsWithoutZeros(shape []int64) bool {
+	room := int64(math.MaxInt64)
+	for _, size := range shape {
+		room /= max(size, 1)
+	}
+	return room == 0
 }
 
 func (c *call) checkDestination(out *port, t *tensor.Tensor) error {

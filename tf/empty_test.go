@@ -1,0 +1,37 @@
+package tf_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tf"
+)
+
+func TestVariantTensorWithNoElementsIsFedAndCopied(t *testing.T) {
+	none := tensor.Vector([]tensor.VariantData{})
+	devices, err := tf.OpenDevices(tf.WithCPUDevices(2))
+	require.NoError(t, err)
+	defer func() { require.NoError(t, devices.Close()) }()
+	moved, err := devices.Copy(none, "CPU:1")
+	require.NoError(t, err)
+	assert.True(t, tensor.Equal(none, toHost(t, closeLater(t, moved))))
+
+	repeat := signature(t, load(t, "unusual"), "repeat")
+	for _, x := range []*tensor.Tensor{none, moved} {
+		assert.True(t, tensor.Equal(none, call(t, repeat, tf.Tensors{"x": x, "picks": tensor.Vector([]int32{})})["y"]))
+	}
+}
+
+func TestEmptyInputWhoseOtherDimensionsOverflowIsRefused(t *testing.T) {
+	b := tf.NewBuilder()
+	b.Named("y").Op("Sum", nil, b.Placeholder("x", tensor.Float32, nil), int32(0))
+	s := sessionOn(t, builtGraph(t, b))
+	x, _ := ramp(t, 0, 1<<40, 1<<40)
+	_, err := s.Run(t.Context(), tf.Tensors{"x": x}, []string{"y"})
+	requireInputError(t, err, "x", "overflow")
+	x, _ = ramp(t, 0, 2)
+	assert.Equal(t, []float32{0, 0}, fetchAs[float32](t, s, tf.Tensors{"x": x}, "y"))
+}
