@@ -27,7 +27,7 @@ func (c *call) feed() error {
 
 func (c *call) feedOne(i int, t *tensor.Tensor, mayLend bool) error {
 	layout := layoutOf(t)
-	if kept := keptValueOf(t); kept != nil || t.DType() == tensor.Variant {
+	if kept := keptValueOf(t); kept != nil || t.DType() == tensor.Variant || c.route.writesFeeds {
 		return c.feedNative(i, t, kept)
 	}
 	feed := feedOf(t)
@@ -46,14 +46,17 @@ func (c *call) feedOne(i int, t *tensor.Tensor, mayLend bool) error {
 	return err
 }
 
-// feedNative feeds a value that TensorFlow holds already, or must parse.
+// feedNative feeds a value that TensorFlow holds already, must parse, or may change.
 func (c *call) feedNative(i int, t *tensor.Tensor, kept *keptValue) error {
-	if kept != nil && kept.tensor != nil {
+	convert := toNative
+	if c.route.writesFeeds && t.DType() != tensor.Variant {
+		convert = writableCopy
+	} else if kept != nil && kept.tensor != nil {
 		c.frame.Borrow(i, kept.tensor)
 		c.holdForFrame(layoutOf(t).Buffer)
 		return nil
 	}
-	native, copied, err := toNative(t)
+	native, copied, err := convert(t)
 	if err != nil {
 		return err
 	}
@@ -109,16 +112,30 @@ func toNative(t *tensor.Tensor) (*cbridge.Tensor, int, error) {
 		return native, 0, err
 	}
 	if t.DType() == tensor.Variant {
-		return parseVariant(t)
+		return parseInTensorFlow(t)
 	}
 	feed := feedOf(t)
 	native, err := cbridge.NewTensor(&feed)
 	return native, t.NumBytes(), err
 }
 
+// writableCopy is toNative for a tensor that an op may change. Only strings that
+// TensorFlow made itself can be replaced, since it frees their text.
+func writableCopy(t *tensor.Tensor) (_ *cbridge.Tensor, _ int, err error) {
+	if keptValueOf(t) != nil {
+		if t, err = toHost(t, nil); err != nil {
+			return nil, 0, err
+		}
+	}
+	if t.DType() == tensor.String {
+		return parseInTensorFlow(t)
+	}
+	return toNative(t)
+}
+
 var protoBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func parseVariant(t *tensor.Tensor) (*cbridge.Tensor, int, error) {
+func parseInTensorFlow(t *tensor.Tensor) (*cbridge.Tensor, int, error) {
 	if err := variant.Check(t); err != nil {
 		return nil, 0, err
 	}

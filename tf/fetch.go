@@ -38,6 +38,8 @@ func (c *call) fetchOne(i int) (err error) {
 		if dt != destination.DType() || !slices.Equal(value.Shape, layoutOf(destination).Shape) {
 			return badDestination(out.Name, Spec{DType: dt, Shape: value.Shape}.String(), destination)
 		}
+	case out.kept && c.route.showsState && dt != tensor.Variant:
+		c.results[i], copied, err = keepCopy(&value)
 	case out.kept:
 		c.results[i] = keepTensor(c.frame.Take(i), c.info.CopiedIn)
 	case dt == tensor.Variant:

@@ -54,7 +54,7 @@ func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, scope string, bodies map[str
 		if !ok {
 			return traits{unregistered: node.Op}
 		}
-		t = traits{keepsFeeds: info.keepsFeeds, loops: info.loops}
+		t = traits{keepsFeeds: info.keepsFeeds, writesFeeds: info.writesFeeds, showsState: info.showsState, loops: info.loops}
 		if info.blocks {
 			t.blockers = []string{scope + node.Name}
 		}

@@ -47,6 +47,20 @@ func keepTensor(native *cbridge.Tensor, madeFrom int) *tensor.Tensor {
 	return opaqueTensor(&keptValue{tensor: native, device: hostDevice}, &value, madeFrom, native.Delete)
 }
 
+// keepCopy keeps a value whose own memory a later run could change, as an
+// assignment to a reference variable does.
+func keepCopy(value *cbridge.Value) (*tensor.Tensor, int, error) {
+	t, _, err := copyValue(value)
+	if err != nil {
+		return nil, 0, err
+	}
+	native, copied, err := toNative(t)
+	if err != nil {
+		return nil, 0, err
+	}
+	return keepTensor(native, copied), copied, nil
+}
+
 // onHost returns an acquired tensor as a TF_Tensor, valid until done is called.
 func onHost(t *tensor.Tensor) (native *cbridge.Tensor, copied int, done func(), err error) {
 	if kept := keptValueOf(t); kept != nil && kept.tensor != nil {

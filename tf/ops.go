@@ -16,6 +16,8 @@ import (
 // traits is what running some ops could do.
 type traits struct {
 	keepsFeeds   bool
+	writesFeeds  bool // it changes a tensor that others share
+	showsState   bool // an output could be memory that a later run changes
 	loops        bool
 	unstoppable  bool     // some loop is compiled by XLA
 	blockers     []string // the ops that could wait for another call
@@ -28,6 +30,8 @@ func (t *traits) waits() bool { return t.loops || len(t.blockers) > 0 }
 
 func (t *traits) merge(other traits) {
 	t.keepsFeeds = t.keepsFeeds || other.keepsFeeds
+	t.writesFeeds = t.writesFeeds || other.writesFeeds
+	t.showsState = t.showsState || other.showsState
 	t.loops = t.loops || other.loops
 	t.unstoppable = t.unstoppable || other.unstoppable
 	t.calls = min(t.calls+other.calls, maxInlineCalls+1)
@@ -48,6 +52,9 @@ var (
 		LookupTableFind LookupTableFindV2 LookupTableSize LookupTableSizeV2 LookupTableExportV2
 		RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal RandomShuffle Multinomial
 		Assert CheckNumerics CheckNumericsV2 Print PrintV2 Timestamp`)
+	// writerOps change an input in place, without asking whether it is shared. A
+	// dense table does so later, to the tensors that it imported.
+	writerOps = strings.Fields(`InplaceUpdate InplaceAdd InplaceSub LookupTableImport LookupTableImportV2`)
 	// callOps do nothing but run the functions in their attributes.
 	callOps = strings.Fields(`PartitionedCall StatefulPartitionedCall If StatelessIf Case StatelessCase While StatelessWhile For`)
 	loopOps = strings.Fields(`While StatelessWhile For XlaWhile LoopCond NextIteration RefNextIteration`)
@@ -60,6 +67,7 @@ var (
 type opInfo struct {
 	def                             *tfpb.OpDef
 	keepsFeeds, loops, blocks, call bool
+	writesFeeds, showsState         bool
 }
 
 var opInfos sync.Map // op type to *opInfo
@@ -86,6 +94,8 @@ func lookupOp(opType string) (*opInfo, bool) {
 		return arg.IsRef || tensor.DType(arg.Type) == tensor.Resource
 	})
 	info.keepsFeeds = touchesState && !info.call && !slices.Contains(readerOps, opType)
+	info.writesFeeds = slices.Contains(writerOps, opType)
+	info.showsState = strings.HasPrefix(opType, "LookupTableExport") || slices.ContainsFunc(def.OutputArg, (*tfpb.OpDef_ArgDef).GetIsRef)
 	opInfos.Store(opType, info)
 	return info, true
 }
