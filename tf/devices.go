@@ -129,6 +129,9 @@ func (d *Devices) copy(t *tensor.Tensor, device string) (*tensor.Tensor, error) 
 	context := d.lifetime.Layout().Buffer
 	context.Hold()
 	kept := &keptValue{handle: handle, device: localName(placed), context: d.context}
+	if from := keptValueOf(t); from != nil {
+		kept.sessions = from.sessions
+	}
 	return opaqueTensor(kept, &cbridge.Value{DType: int32(t.DType()), Shape: a.Layout().Shape}, size, func() {
 		handle.Delete()
 		context.Drop()

@@ -53,9 +53,17 @@ type native struct {
 	graph   *cbridge.Graph
 	session *cbridge.Session
 	owned   []interface{ Delete() } // guarded by engine.mu
+
+	pins   atomic.Int64 // the kept variants and other sessions that need this one
+	pinned []*native    // the sessions that this one needs; guarded by engine.mu
 }
 
+// delete gives up the engine's hold or one pin. The last frees the session.
 func (n *native) delete() {
+	if n.pins.Add(-1) >= 0 {
+		return
+	}
+	defer unpin(n.pinned)
 	for _, t := range n.owned {
 		t.Delete()
 	}

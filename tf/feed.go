@@ -48,6 +48,9 @@ func (c *call) feedOne(i int, t *tensor.Tensor, mayLend bool) error {
 
 // feedNative feeds a value that TensorFlow holds already, must parse, or may change.
 func (c *call) feedNative(i int, t *tensor.Tensor, kept *keptValue) error {
+	if kept != nil && len(kept.sessions) > 0 && c.route.keepsFeeds {
+		c.engine.pinUntilFreed(kept.sessions)
+	}
 	convert := toNative
 	if c.route.writesFeeds && t.DType() != tensor.Variant {
 		convert = writableCopy
@@ -63,6 +66,9 @@ func (c *call) feedNative(i int, t *tensor.Tensor, kept *keptValue) error {
 	c.info.CopiedIn += copied
 	c.frame.Borrow(i, native)
 	c.frame.Keep(temporary{native})
+	if kept != nil {
+		c.holdForFrame(layoutOf(t).Buffer) // for the sessions that it pins
+	}
 	return nil
 }
 

@@ -38,10 +38,12 @@ func (c *call) fetchOne(i int) (err error) {
 		if dt != destination.DType() || !slices.Equal(value.Shape, layoutOf(destination).Shape) {
 			return badDestination(out.Name, Spec{DType: dt, Shape: value.Shape}.String(), destination)
 		}
-	case out.kept && c.route.showsState && dt != tensor.Variant:
+	case out.kept && dt == tensor.Variant:
+		c.results[i] = keepTensor(c.frame.Take(i), c.info.CopiedIn, c.sessionsBehindOutputs())
+	case out.kept && c.route.showsState:
 		c.results[i], copied, err = keepCopy(&value)
 	case out.kept:
-		c.results[i] = keepTensor(c.frame.Take(i), c.info.CopiedIn)
+		c.results[i] = keepTensor(c.frame.Take(i), c.info.CopiedIn, nil)
 	case dt == tensor.Variant:
 		native := c.frame.Take(i)
 		defer native.Delete()

@@ -15,6 +15,8 @@ type graphIndex struct {
 	savedState bool // it has variables or mutable tables, which a checkpoint holds
 	// unnamedVariables is set if a VarHandleOp, even in a function, has no shared_name.
 	unnamedVariables bool
+	// boundVariants is set if some op makes a variant that could point into the session.
+	boundVariants bool
 }
 
 type indexedNode struct {
@@ -55,6 +57,7 @@ func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, scope string, bodies map[str
 			return traits{unregistered: node.Op}
 		}
 		t = traits{keepsFeeds: info.keepsFeeds, writesFeeds: info.writesFeeds, showsState: info.showsState, loops: info.loops}
+		x.boundVariants = x.boundVariants || info.boundVariant
 		if info.blocks {
 			t.blockers = []string{scope + node.Name}
 		}

@@ -11,10 +11,11 @@ import (
 // keptValue is the storage of an opaque tensor: a TF_Tensor that a call left on
 // the host, or a handle to a value on a device.
 type keptValue struct {
-	tensor  *cbridge.Tensor
-	handle  *cbridge.Handle
-	context *cbridge.Context // the handle's
-	device  string
+	tensor   *cbridge.Tensor
+	handle   *cbridge.Handle
+	context  *cbridge.Context // the handle's
+	device   string
+	sessions []*native // those that a variant could point into
 }
 
 func keptValueOf(t *tensor.Tensor) *keptValue {
@@ -35,16 +36,20 @@ func opaqueTensor(kept *keptValue, value *cbridge.Value, madeFrom int, release f
 	if size == 0 {
 		size = max(hiddenSize, madeFrom, len(value.Data))
 	}
-	owner := storage.NewBuffer(size, release)
+	pin(kept.sessions)
+	owner := storage.NewBuffer(size, func() {
+		release()
+		unpin(kept.sessions)
+	})
 	defer owner.Drop()
 	owner.Native = kept
 	return wrapValue(value, nil, owner)
 }
 
 // keepTensor takes over a TF_Tensor.
-func keepTensor(native *cbridge.Tensor, madeFrom int) *tensor.Tensor {
-	value := native.Value()
-	return opaqueTensor(&keptValue{tensor: native, device: hostDevice}, &value, madeFrom, native.Delete)
+func keepTensor(t *cbridge.Tensor, madeFrom int, sessions []*native) *tensor.Tensor {
+	value := t.Value()
+	return opaqueTensor(&keptValue{tensor: t, device: hostDevice, sessions: sessions}, &value, madeFrom, t.Delete)
 }
 
 // keepCopy keeps a value whose own memory a later run could change, as an
@@ -58,7 +63,7 @@ func keepCopy(value *cbridge.Value) (*tensor.Tensor, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	return keepTensor(native, copied), copied, nil
+	return keepTensor(native, copied, nil), copied, nil
 }
 
 // onHost returns an acquired tensor as a TF_Tensor, valid until done is called.

@@ -65,9 +65,9 @@ var (
 )
 
 type opInfo struct {
-	def                             *tfpb.OpDef
-	keepsFeeds, loops, blocks, call bool
-	writesFeeds, showsState         bool
+	def                                   *tfpb.OpDef
+	keepsFeeds, loops, blocks, call       bool
+	writesFeeds, showsState, boundVariant bool
 }
 
 var opInfos sync.Map // op type to *opInfo
@@ -96,6 +96,8 @@ func lookupOp(opType string) (*opInfo, bool) {
 	info.keepsFeeds = touchesState && !info.call && !slices.Contains(readerOps, opType)
 	info.writesFeeds = slices.Contains(writerOps, opType)
 	info.showsState = strings.HasPrefix(opType, "LookupTableExport") || slices.ContainsFunc(def.OutputArg, (*tfpb.OpDef_ArgDef).GetIsRef)
+	info.boundVariant = (touchesState || strings.Contains(opType, "Dataset")) &&
+		slices.ContainsFunc(def.OutputArg, func(arg *tfpb.OpDef_ArgDef) bool { return tensor.DType(arg.Type) == tensor.Variant })
 	opInfos.Store(opType, info)
 	return info, true
 }
