@@ -133,7 +133,7 @@ def main() -> None:
         "lstm": answer("lstm", key, x=ramp(2, 20, 8)),
         "pool": answer("pool", key, x=ramp(2, 224, 224, 3)),
         "towers": answer("towers", key, x=ramp(1000)),
-        "wide": answer("wide", key, **{f"f{i}": np.float32([i]) for i in range(100)}),
+        "wide": answer("wide", key, **{f"f{i}": np.array([i], np.float32) for i in range(100)}),
         "hash": answer("text", key, x=words),
         "lookup": answer("text", "lookup", x=words),
         "denormal": (tf.constant([1e-30]) * 1e-10).numpy().tolist(),

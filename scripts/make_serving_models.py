@@ -93,7 +93,7 @@ def loops(path: Path) -> None:
     def endless_on_zero(n: tf.Tensor) -> Outputs:
         return {"y": tf.while_loop(lambda i: i < 100, lambda i: [i + n], [zero])[0]}
 
-    n = {"n": ([], tf.int64)}
+    n: dict[str, tuple] = {"n": ([], tf.int64)}
     save(
         path,
         m,
