@@ -60,18 +60,20 @@ func fixedTable() table {
 	}
 	contenders := []contender{taking(ours, 4), taking(cFloor, 9), taking(cFloor, 2), taking(tfgo, 30), taking(tfgoInline, 6)}
 	r := newRow("a <b>", nil, times(6, tfgo), nearFloor)
-	return table{group{title: "Title"}, []result{{r, measure(contenders, 0)}}}
+	return table{groups()[0], []result{{r, measure(contenders, 0)}}}
 }
 
-func TestWritingReplacesTheTablesAndKeepsTheMethod(t *testing.T) {
+func TestWritingReplacesItsTableAndKeepsTheRest(t *testing.T) {
 	repo := t.TempDir()
 	page := filepath.Join(repo, "docs", "performance.md")
 	require.NoError(t, os.Mkdir(filepath.Dir(page), 0o700))
-	require.NoError(t, os.WriteFile(page, []byte("Method\n"+resultsMarker+"stale"), 0o600))
-	require.NoError(t, writeDocs(repo, []table{fixedTable()}))
+	stale, other := "\n### "+groups()[0].title+"\n\nstale\n", "\n### "+groups()[1].title+"\n\nkept\n"
+	require.NoError(t, os.WriteFile(page, []byte("Method\n"+resultsMarker+stale+other), 0o600))
+	require.NoError(t, writeDocs(repo, fixedTable()))
 
 	written := string(must(os.ReadFile(page)))
 	assert.True(t, strings.HasPrefix(written, "Method\n"+resultsMarker))
+	assert.True(t, strings.HasSuffix(written, "|\n"+other))
 	assert.NotContains(t, written, "stale")
 	assert.Contains(t, written, "| a <b> | 4.00 µs | 30.0 µs (7.50×) | 6.00 µs (1.50×) | 2.00 µs (we take 2.00×) | "+
 		"6× tfgo, within 1.25× C floor + 1 µs | NOT within 1.25× C floor + 1 µs |")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -147,7 +148,7 @@ func otherCallRows() (rows []row) {
 		ofStrings(30), ofStrings(big(100_000)),
 		ofStrings(30).through("reverse"), ofStrings(10_000).through("reverse"), ofStrings(big(100_000)).through("reverse"),
 		unaligned("affine", 3000), unaligned("pool", 1, 224, 224, 3), unaligned("pool", big[int64](32), 224, 224, 3),
-		generated(ofFloats("outputs100", 8)), generated(ofFloats("outputs1000", 8)),
+		generated(ofFloats("outputs100", 8)), generated(ofFloats(fmt.Sprint("outputs", max(100, big(1000))), 8)),
 		ofFloats("stateful", 1024).through("put").copying(inOut),
 		generated(ofFloats("assign", 1<<20)).copying(inOut),
 		ofFloats("stateful", big[int64](1<<20)).through("identity"),

@@ -11,25 +11,34 @@ import (
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
-// resultsMarker ends the part of docs/performance.md that people write.
+// resultsMarker ends the part of docs/performance.md that is not generated.
 const resultsMarker = "<!-- scripts/bench.sh -write replaces everything below. -->\n"
 
-// writeDocs replaces the tables in docs/performance.md, and the chart of the first.
-func writeDocs(repo string, tables []table) error {
+// writeDocs replaces one table in docs/performance.md and keeps the others.
+// The chart follows the first group.
+func writeDocs(repo string, t table) error {
 	path := filepath.Join(repo, "docs", "performance.md")
 	page, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	method, _, _ := strings.Cut(string(page), resultsMarker)
-	parts := []string{method + resultsMarker, machine() + "\n"}
-	for _, t := range tables {
-		parts = append(parts, t.markdown())
+	method, results, _ := strings.Cut(string(page), resultsMarker)
+	sections := map[string]string{}
+	for _, section := range strings.Split(results, "\n### ") {
+		title, _, _ := strings.Cut(section, "\n")
+		sections[title] = "\n### " + section
 	}
-	if err := os.WriteFile(path, []byte(strings.Join(parts, "\n")), 0o644); err != nil {
-		return err
+	sections[t.title] = "\n" + t.markdown()
+	if t.key == groups()[0].key {
+		if err := os.WriteFile(filepath.Join(repo, "docs", "performance.svg"), []byte(chart(t.results)), 0o644); err != nil {
+			return err
+		}
 	}
-	return os.WriteFile(filepath.Join(repo, "docs", "performance.svg"), []byte(chart(tables[0].results)), 0o644)
+	text := method + resultsMarker + "\n" + machine() + "\n"
+	for _, g := range groups() {
+		text += sections[g.title]
+	}
+	return os.WriteFile(path, []byte(text), 0o644)
 }
 
 func machine() string {

@@ -22,6 +22,7 @@ func groups() []group {
 		{"other", "Other models, sizes and inputs", otherCallRows()},
 		{"structs", "Calls with structs", structRows()},
 		{"sessions", "Sessions", sessionRows()},
+		{"variables", "Variables", variableRows()},
 		{"loading", "Loading a model and calling it once", loadingRows()},
 		{"command", "The command, from start to exit", commandRows()},
 		{"codec", "Maps as variants", codecRows()},
@@ -78,38 +79,39 @@ func run() error {
 	fmt.Print(machine(), "\n\n")
 	startPools()
 	defer stopPython()
-	var tables []table
 	var failures error
 	for _, g := range chosen {
 		t, err := g.measure()
-		tables, failures = append(tables, t), errors.Join(failures, err)
+		if err == nil && *write {
+			err = writeDocs(*repo, t)
+		}
+		failures = errors.Join(failures, err)
 		if *markdown {
 			fmt.Println(t.markdown())
 		} else {
 			fmt.Println(t.text())
 		}
 	}
-	if failures != nil || !*write {
-		return failures
-	}
-	return writeDocs(*repo, tables)
+	return failures
 }
 
 // choose returns the rows that the flags ask for.
 func choose() ([]group, error) {
-	if *write && *filter+*only != "" {
-		return nil, errors.New("-write needs every row and contender: leave out -run and -only")
-	}
 	pattern, err := regexp.Compile(*filter)
 	if err != nil {
 		return nil, err
 	}
 	var chosen []group
 	for _, g := range groups() {
+		all := len(g.rows)
 		g.rows = slices.DeleteFunc(g.rows, func(r row) bool { return !pattern.MatchString(g.key + "/" + r.name) })
-		if len(g.rows) > 0 {
-			chosen = append(chosen, g)
+		if len(g.rows) == 0 {
+			continue
 		}
+		if *write && (len(g.rows) < all || *only != "") {
+			return nil, fmt.Errorf("-write needs whole tables: leave out -only, and use -run as in '^%s/'", g.key)
+		}
+		chosen = append(chosen, g)
 	}
 	if len(chosen) == 0 {
 		return nil, fmt.Errorf("no row matches %q: see -list", *filter)
