@@ -32,6 +32,7 @@ type draft struct {
 	taken        map[string]bool // true for an operation's name, false for a scope's
 	lastSuffix   map[string]int
 	initializers []Output
+	pastExit     map[cbridge.Operation]bool // what depends on a TensorFlow 1 loop, whose gradient crashes
 }
 
 // project is what a graph and its functions have in common.
@@ -62,7 +63,7 @@ func NewBuilder() *Builder {
 }
 
 func (p *project) newDraft() *draft {
-	d := &draft{project: p, taken: map[string]bool{}, lastSuffix: map[string]int{}}
+	d := &draft{project: p, taken: map[string]bool{}, lastSuffix: map[string]int{}, pastExit: map[cbridge.Operation]bool{}}
 	if _, err := cbridge.Load(); err != nil {
 		p.failures = append(p.failures, err)
 		return d

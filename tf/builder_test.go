@@ -142,6 +142,9 @@ func TestBuilderReportsBadInputAndNeverPanics(t *testing.T) {
 		"unreachable":         func(b *tf.Builder, x tf.Output) { b.Op("Neg", nil, b.Gradients(b.Const(1.0), x)[0]) },
 		"no gradient flows":   func(b *tf.Builder, x tf.Output) { b.Gradients(b.Op("StopGradient", nil, x), x) },
 		"No gradient defined": func(b *tf.Builder, x tf.Output) { b.Gradients(b.Op("TopKV2", nil, x, 1), x) },
+		"wrong rank":          func(b *tf.Builder, x tf.Output) { b.Op("SplitV", tf.Attrs{"num_split": 1}, x, 4, 0) },
+		"can crash":           func(b *tf.Builder, x tf.Output) { b.Op("XlaSparseGradientsStack", nil, x) },
+		"an Exit op":          func(b *tf.Builder, x tf.Output) { b.Gradients(b.Op("Neg", nil, b.Op("Exit", nil, x)), x) },
 		"function's boundary": func(b *tf.Builder, x tf.Output) {
 			b.Function("f", func(*tf.Builder) (_, _ []tf.Output) { return nil, []tf.Output{x} })
 		},

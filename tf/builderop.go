@@ -40,6 +40,9 @@ func (b *Builder) Placeholder(name string, dt tensor.DType, shape tensor.Shape) 
 }
 
 func (b *Builder) op(opType string, attrs Attrs, inputs ...any) (Output, error) {
+	if unsoundOps.MatchString(opType) {
+		return Output{}, errUnsoundOp
+	}
 	info, ok := lookupOp(opType)
 	if !ok {
 		return Output{}, unknownOp(opType)
@@ -80,6 +83,9 @@ func (b *Builder) addNode(name string, def *tfpb.OpDef, attrs Attrs, inputs []an
 	if node.op, err = d.graph.Add(spec); err != nil {
 		return Output{}, fromStatus(err)
 	}
+	d.pastExit[node.op] = def.Name == "Exit" || def.Name == "RefExit" || slices.ContainsFunc(spec.Inputs, func(in cbridge.Input) bool {
+		return slices.ContainsFunc(in.Outputs, func(o cbridge.Output) bool { return d.pastExit[o.Operation] })
+	})
 	node.outputs, err = outputSpecs(d.graph, node.op)
 	return Output{draft: d, node: node}, err
 }
@@ -118,6 +124,9 @@ func (b *Builder) resolveInputs(def *tfpb.OpDef, given attrs, inputs []any) ([]c
 		resolved[i].List = takesList(arg)
 		for _, element := range elements[i] {
 			o, err := b.resolve(element, cmp.Or(tensor.DType(arg.Type), dtypes[arg.TypeAttr]), defaultDType(def, arg.TypeAttr))
+			if err == nil {
+				err = checkRank(def.Name, arg.Name, o)
+			}
 			if err != nil {
 				return nil, fmt.Errorf("input %q: %w", arg.Name, err)
 			}

@@ -85,6 +85,9 @@ func (b *Builder) gradients(y Output, xs []Output) ([]Output, error) {
 			return nil, fmt.Errorf("%q is %s, which has no gradient", o.Name(), dt)
 		}
 	}
+	if d.pastExit[y.node.op] {
+		return nil, fmt.Errorf("%q depends on an Exit op, which has no gradient", y.Name())
+	}
 	if len(xs) == 0 {
 		return nil, nil
 	}

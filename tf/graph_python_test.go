@@ -16,6 +16,18 @@ import (
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
+func TestCustomOpIsBuiltAndRunOnceItsLibraryIsLoaded(t *testing.T) {
+	// The wheel has one op library of its own.
+	dir, err := exec.Command(os.Getenv("TENSORBRIDGE_PYTHON"), "-c",
+		`import importlib.util; print(importlib.util.find_spec("tensorflow").submodule_search_locations[0], end="")`).Output()
+	require.NoError(t, err)
+	require.NoError(t, tf.LoadOpLibrary(filepath.Join(string(dir), "lite/experimental/microfrontend/python/ops/_audio_microfrontend_op.so")))
+	b := tf.NewBuilder()
+	oneWindow := make([]int16, 400) // 25 ms of silence, for the default 32 channels
+	features := b.Op("AudioMicrofrontend", nil, oneWindow)
+	require.Equal(t, make([]uint16, 32), fetchAs[uint16](t, sessionOn(t, builtGraph(t, b)), nil, features.Name()))
+}
+
 func TestPythonReadsOurCheckpointsAndGraphs(t *testing.T) {
 	dir := t.TempDir()
 	m := load(t, "mlp")
