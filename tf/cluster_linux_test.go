@@ -313,7 +313,7 @@ func testSilentTarget(t *testing.T, target *os.Process) {
 	attempts["close"] = closing.Close
 	attempts["variable"] = func() error { _, err := m.Variable(context.Background(), "Variable"); return err }
 	attempts["extend"] = func() (err error) {
-		// The first run of a loop adds nodes, and the next ones find the graph locked.
+		// The first run of a loop adds nodes, which holds up the next ones.
 		for _, fetch := range fetches {
 			start := time.Now()
 			err = runWithin(50*time.Millisecond, looping, fetch)
