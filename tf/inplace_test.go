@@ -1,6 +1,8 @@
 package tf_test
 
 import (
+	"context"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,4 +77,24 @@ func TestKeptReadOfAReferenceVariableDoesNotFollowIt(t *testing.T) {
 	kept := keptFrom(t, s, nil, "read")
 	runTargets(t, s, "step")
 	assert.Equal(t, []float32{1, 2}, values[float32](t, toHost(t, kept)))
+}
+
+func TestRowsWaitingInUnbatchSurviveReuseOfInput(t *testing.T) {
+	b := tf.NewBuilder()
+	b.Named("y").Op("Unbatch", tf.Attrs{"timeout_micros": 60_000_000},
+		b.Placeholder("x", tensor.Float32, nil), b.Placeholder("index", tensor.Int64, nil), b.Placeholder("id", tensor.Int64, nil))
+	s := sessionOn(t, builtGraph(t, b))
+	rowOf := func(id int64, x *tensor.Tensor, index ...int64) []float32 {
+		spans, err := tensor.FromSlice(index, tensor.Shape{int64(len(index) / 3), 3})
+		require.NoError(t, err)
+		out, err := s.Run(context.Background(), tf.Tensors{"x": x, "index": spans, "id": tensor.Scalar(id)}, []string{"y"})
+		require.NoError(t, err)
+		return values[float32](t, out["y"])
+	}
+	batch, data := ramp(t, 2, 1024)
+	want := slices.Clone(data)
+	assert.Equal(t, want[:1024], rowOf(1, batch, 1, 0, 1, 2, 1, 2))
+	clear(data)
+	none, _ := ramp(t, 0, 1024)
+	assert.Equal(t, want[1024:], rowOf(2, none))
 }

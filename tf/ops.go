@@ -94,6 +94,8 @@ func lookupOp(opType string) (*opInfo, bool) {
 		return arg.IsRef || tensor.DType(arg.Type) == tensor.Resource
 	})
 	info.keepsFeeds = touchesState && !info.call && !slices.Contains(readerOps, opType)
+	// Unbatch holds the other callers' rows, though the registry calls it stateless.
+	info.keepsFeeds = info.keepsFeeds || opType == "Unbatch" || opType == "UnbatchGrad"
 	info.writesFeeds = slices.Contains(writerOps, opType)
 	info.showsState = strings.HasPrefix(opType, "LookupTableExport") || slices.ContainsFunc(def.OutputArg, (*tfpb.OpDef_ArgDef).GetIsRef)
 	info.boundVariant = (touchesState || strings.Contains(opType, "Dataset")) &&
