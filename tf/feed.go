@@ -145,6 +145,9 @@ func parseInTensorFlow(t *tensor.Tensor) (*cbridge.Tensor, int, error) {
 	if err := variant.Check(t); err != nil {
 		return nil, 0, err
 	}
+	if err := checkNestedDTypes(t, missingDTypes()); err != nil {
+		return nil, 0, err
+	}
 	buffer := protoBuffers.Get().(*[]byte)
 	defer protoBuffers.Put(buffer)
 	proto, err := tensor.AppendProto((*buffer)[:0], t)
