@@ -103,6 +103,25 @@ def defaults() -> None:
     tf.saved_model.save(module, str(MODELS / "defaults"), signatures=amplify)
 
 
+def effects() -> None:
+    """Signatures that return nothing."""
+    module = tf.Module()
+    module.total = tf.Variable(0.0)
+
+    @tf.function(input_signature=[tf.TensorSpec([], tf.float32, "x")])
+    def add(x: tf.Tensor) -> Ports:
+        module.total.assign_add(x)
+        return {}
+
+    @tf.function(input_signature=[])
+    def reset() -> Ports:
+        module.total.assign(0.0)
+        return {}
+
+    total = tf.function(lambda: {"y": module.total.read_value()}, input_signature=[])
+    tf.saved_model.save(module, str(MODELS / "effects"), signatures={"add": add, "reset": reset, "total": total})
+
+
 def ramp(*shape: int) -> np.ndarray:
     """The input that the Go tests build too."""
     return (np.arange(np.prod(shape)) % 17 / 8 - 1).astype(np.float32).reshape(shape)
@@ -116,7 +135,7 @@ def answer(model: str, key: str, **inputs: Any) -> list[float]:
 
 
 def main() -> None:
-    for name in ("unusual", "dtypes", "untagged", "two_graphs", "lstm", "defaults"):
+    for name in ("unusual", "dtypes", "untagged", "two_graphs", "lstm", "defaults", "effects"):
         shutil.rmtree(MODELS / name, ignore_errors=True)
     keras.utils.set_random_seed(1)
     save_v1("unusual", unusual, ["serve"])
@@ -125,6 +144,7 @@ def main() -> None:
     save_v1("two_graphs", negate, ["train"], ["serve", "gpu"])
     lstm()
     defaults()
+    effects()
     key = "serving_default"
     words = ["", "go", "张量", "a string that is too long to be stored inline"]
     answers = {

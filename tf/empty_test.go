@@ -35,3 +35,12 @@ func TestEmptyInputWhoseOtherDimensionsOverflowIsRefused(t *testing.T) {
 	x, _ = ramp(t, 0, 2)
 	assert.Equal(t, []float32{0, 0}, fetchAs[float32](t, s, tf.Tensors{"x": x}, "y"))
 }
+
+func TestSignatureWithNoOutputsRunsForItsEffects(t *testing.T) {
+	m := load(t, "effects")
+	assert.Empty(t, call(t, signature(t, m, "add"), tf.Tensors{"x": tensor.Scalar[float32](2)}))
+	assert.Empty(t, call(t, signature(t, m, "add", tf.ForcePool()), tf.Tensors{"x": tensor.Scalar[float32](3)}))
+	assert.Equal(t, []float32{5}, values[float32](t, call(t, signature(t, m, "total"), nil)["y"]))
+	_, err := m.Signature("reset")
+	assert.ErrorContains(t, err, "make its function return a tensor")
+}

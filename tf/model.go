@@ -22,6 +22,7 @@ type Model struct {
 
 type modelSignature struct {
 	inputs, outputs []port
+	targets         []string   // what runs, if there are no outputs
 	prepared        *Signature // with no options
 	err             error      // why it could not be
 	varied          variedSignatures
@@ -87,7 +88,10 @@ func (m *Model) prepareSignatures() error {
 		}
 		s := new(modelSignature)
 		if s.inputs, s.outputs, s.err = signaturePorts(m.engine.graph, def); s.err == nil {
-			s.prepared, s.err = m.engine.prepare(key, s.inputs, s.outputs, nil, nil)
+			if len(s.outputs) == 0 {
+				s.targets = m.engine.index.callsOn(s.inputs)
+			}
+			s.prepared, s.err = m.engine.prepare(key, s.inputs, s.outputs, s.targets, nil)
 		}
 		// What is wrong with one signature need not keep the others from serving.
 		if status, ok := errors.AsType[*StatusError](s.err); ok && status.Code == NotFound {
@@ -144,7 +148,7 @@ func (m *Model) signature(key string, opts []CallOption) (*Signature, error) {
 		return nil, err
 	}
 	defer m.engine.leave()
-	prepared, err := m.engine.prepare(key, s.inputs, s.outputs, nil, opts)
+	prepared, err := m.engine.prepare(key, s.inputs, s.outputs, s.targets, opts)
 	if err == nil {
 		s.varied.add(o, prepared)
 	}

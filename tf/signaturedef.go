@@ -50,6 +50,21 @@ func portsOf(graph *cbridge.Graph, infos map[string]*tfpb.TensorInfo) ([]port, e
 	return ports, nil
 }
 
+// callsOn finds the function behind a signature that has only side effects.
+// tf.saved_model.save gives each signature placeholders of its own, and one call.
+func (x *graphIndex) callsOn(ins []port) (calls []string) {
+	for name, node := range x.nodes {
+		if len(ins) > 0 && strings.HasSuffix(node.op, "PartitionedCall") &&
+			slices.ContainsFunc(node.inputs, func(input string) bool { return parseEndpoint(input) == ins[0].at }) {
+			calls = append(calls, name)
+		}
+	}
+	if len(calls) != 1 {
+		return nil
+	}
+	return calls
+}
+
 // narrowTo adds what a signature says of a shape to what the graph knows.
 func (s *Spec) narrowTo(declared *tfpb.TensorShape) {
 	if declared == nil || declared.UnknownRank {
