@@ -114,3 +114,9 @@ func TestBindRefusesStructsThatCannotWork(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestOutputRowsOfANamedTypeAreRefusedBeforeAnyCall(t *testing.T) {
+	type row []float32
+	s := signature(t, load(t, "unusual"), "any_shape")
+	requireInputError(t, bindError[xOf[[]row], yOf[[]row]](s), "y", "use [][]float32")
+}

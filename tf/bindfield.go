@@ -78,10 +78,19 @@ func newField(owner reflect.Type, member reflect.StructField, p *port, isInput b
 		return nil, errors.New("an output takes slices, not arrays")
 	case !p.AnyRank && depth != len(p.Shape):
 		return nil, fmt.Errorf("it has %d dimensions", depth)
+	case !isInput && !slicesOf(want, depth).AssignableTo(f.goType):
+		return nil, fmt.Errorf("an output's rows cannot be of a named type; use %s", slicesOf(want, depth))
 	default:
 		f.form = nestedField
 	}
 	return f, nil
+}
+
+func slicesOf(t reflect.Type, depth int) reflect.Type {
+	for range depth {
+		t = reflect.SliceOf(t)
+	}
+	return t
 }
 
 func goTypeOf(dt tensor.DType) (reflect.Type, error) {
