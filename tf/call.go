@@ -2,6 +2,7 @@ package tf
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -35,6 +36,7 @@ var calls = sync.Pool{New: func() any { return new(call) }}
 
 func (s *Signature) newCall(ctx context.Context) *call {
 	c := calls.Get().(*call)
+	s = s.orZero()
 	c.Signature, c.ctx = s, ctx
 	c.given = slices.Grow(c.given, len(s.inputs))[:len(s.inputs)]
 	c.destinations = slices.Grow(c.destinations, len(s.outputs))[:len(s.outputs)]
@@ -91,6 +93,9 @@ func (s *Signature) callUnobserved(ctx context.Context, in, out []*tensor.Tensor
 
 // do is attempt for a user's call: it names the call in errors and tells the observer.
 func (c *call) do(err error) error {
+	if c.engine == nil {
+		return errors.New("tf: call: nil signature")
+	}
 	if c.ctx == nil {
 		return fmt.Errorf("tf: call %s: nil context", c.key)
 	}

@@ -156,4 +156,9 @@ func (d *Devices) handleTo(t *tensor.Tensor) (handle *cbridge.Handle, size int, 
 }
 
 // Close lets go of the devices. Tensors already on them stay valid.
-func (d *Devices) Close() error { return d.lifetime.Close() }
+func (d *Devices) Close() error {
+	if d == nil {
+		return nil
+	}
+	return d.lifetime.Close()
+}

@@ -44,3 +44,21 @@ func TestSignatureWithNoOutputsRunsForItsEffects(t *testing.T) {
 	_, err := m.Signature("reset")
 	assert.ErrorContains(t, err, "make its function return a tensor")
 }
+
+func TestNilModelsAndSignaturesGiveErrors(t *testing.T) {
+	in := tf.Tensors{"x": tensor.Vector([]float32{1})}
+	for _, m := range []*tf.Model{nil, {}} {
+		_, err := m.Call(t.Context(), in)
+		require.ErrorContains(t, err, "nil model")
+		assert.Empty(t, m.Signatures())
+		require.NoError(t, m.Close())
+	}
+	for _, s := range []*tf.Signature{nil, {}} {
+		_, err := s.Call(t.Context(), in)
+		require.ErrorContains(t, err, "nil signature")
+		require.ErrorContains(t, s.CallIndexed(t.Context(), nil, nil), "nil signature")
+		assert.Empty(t, s.Inputs())
+	}
+	require.ErrorContains(t, signature(t, load(t, "affine"), "").CallView(t.Context(), in, nil), "is nil")
+	assert.NoError(t, (*tf.Devices)(nil).Close())
+}

@@ -105,10 +105,15 @@ func (m *Model) prepareSignatures() error {
 	return nil
 }
 
+func (m *Model) loaded() bool { return m != nil && m.engine != nil }
+
 func (m *Model) keys() []string { return slices.Sorted(maps.Keys(m.signatures)) }
 
 // Signatures lists the model's signatures, sorted by key.
 func (m *Model) Signatures() []SignatureInfo {
+	if !m.loaded() {
+		return nil
+	}
 	var infos []SignatureInfo
 	for _, key := range m.keys() {
 		s := m.signatures[key]
@@ -120,6 +125,9 @@ func (m *Model) Signatures() []SignatureInfo {
 // Signature prepares a call. The empty key means the default signature:
 // "serving_default", or the only one there is.
 func (m *Model) Signature(key string, opts ...CallOption) (*Signature, error) {
+	if !m.loaded() {
+		return nil, fmt.Errorf("tf: signature %q: nil model", key)
+	}
 	if key == "" {
 		key = m.byDefault
 	}
@@ -167,6 +175,9 @@ func (m *Model) Call(ctx context.Context, in Tensors) (Tensors, error) {
 // Close frees the model. Calls in progress finish or fail with [ErrClosed], and
 // Close waits for them. It can be repeated. Results stay valid.
 func (m *Model) Close() error {
+	if !m.loaded() {
+		return nil
+	}
 	if err := m.engine.close(); err != nil {
 		return fmt.Errorf("tf: close model: %w", err)
 	}

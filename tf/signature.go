@@ -26,11 +26,21 @@ type Signature struct {
 	couldKeepInputs bool
 }
 
+var zeroSignature Signature
+
+// orZero lets a nil Signature describe itself as empty, and fail its calls.
+func (s *Signature) orZero() *Signature {
+	if s == nil {
+		return &zeroSignature
+	}
+	return s
+}
+
 // Inputs describes the inputs, in the order that [Signature.CallIndexed] takes them.
-func (s *Signature) Inputs() []Spec { return specsOf(s.inputs) }
+func (s *Signature) Inputs() []Spec { return specsOf(s.orZero().inputs) }
 
 // Outputs describes the outputs, in the order that [Signature.CallIndexed] gives them.
-func (s *Signature) Outputs() []Spec { return specsOf(s.outputs) }
+func (s *Signature) Outputs() []Spec { return specsOf(s.orZero().outputs) }
 
 // Call runs the signature. The results are new tensors in Go memory, apart from
 // those that [KeepOutputs] names.
@@ -72,9 +82,9 @@ func (s *Signature) CallIndexed(ctx context.Context, in, out []*tensor.Tensor) e
 	c := s.newCall(ctx)
 	defer c.end()
 	var err error
-	if len(in) != len(s.inputs) || len(out) != len(s.outputs) {
+	if len(in) != len(c.inputs) || len(out) != len(c.outputs) {
 		err = inputErrorf("", "got %d inputs and %d outputs; the inputs are %s and the outputs are %s",
-			len(in), len(out), namesOf(s.inputs), namesOf(s.outputs))
+			len(in), len(out), namesOf(c.inputs), namesOf(c.outputs))
 	}
 	copy(c.given, in)
 	copy(c.destinations, out)
@@ -98,7 +108,11 @@ func (s *Signature) CallView(ctx context.Context, in Tensors, fn func(out Tensor
 	c := s.newCall(ctx)
 	defer c.end()
 	c.viewing = true
-	if err := c.do(c.gatherInputs(in)); err != nil {
+	err := c.gatherInputs(in)
+	if fn == nil {
+		err = inputErrorf("", "the function for the outputs is nil")
+	}
+	if err := c.do(err); err != nil {
 		return err
 	}
 	return fn(c.namedResults())
