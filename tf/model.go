@@ -91,7 +91,7 @@ func (m *Model) prepareSignatures() error {
 			if len(s.outputs) == 0 {
 				s.targets = m.engine.index.callsOn(s.inputs)
 			}
-			s.prepared, s.err = m.engine.prepare(key, s.inputs, s.outputs, s.targets, nil)
+			s.prepared, s.err = s.prepare(m.engine, key, nil)
 		}
 		// What is wrong with one signature need not keep the others from serving.
 		if status, ok := errors.AsType[*StatusError](s.err); ok && status.Code == NotFound {
@@ -103,6 +103,13 @@ func (m *Model) prepareSignatures() error {
 		m.byDefault = m.keys()[0]
 	}
 	return nil
+}
+
+func (s *modelSignature) prepare(e *engine, key string, opts []CallOption) (*Signature, error) {
+	if len(s.outputs)+len(s.targets) == 0 {
+		return nil, errors.New("it has no outputs, so the model does not say what to run; in Python, make its function return a tensor")
+	}
+	return e.prepare(key, s.inputs, s.outputs, s.targets, opts)
 }
 
 func (m *Model) loaded() bool { return m != nil && m.engine != nil }
@@ -156,7 +163,7 @@ func (m *Model) signature(key string, opts []CallOption) (*Signature, error) {
 		return nil, err
 	}
 	defer m.engine.leave()
-	prepared, err := m.engine.prepare(key, s.inputs, s.outputs, s.targets, opts)
+	prepared, err := s.prepare(m.engine, key, opts)
 	if err == nil {
 		s.varied.add(o, prepared)
 	}

@@ -1,7 +1,6 @@
 package tf
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -14,9 +13,6 @@ func (e *engine) prepare(key string, ins, outs []port, targets []string, opts []
 	outs, err := chooseOutputs(outs, o)
 	if err != nil {
 		return nil, err
-	}
-	if len(outs)+len(targets) == 0 && e.fromSavedModel {
-		return nil, errors.New("it has no outputs, so the model does not say what to run; in Python, make its function return a tensor")
 	}
 	fedBy := make(map[endpoint]string, len(ins))
 	for _, in := range ins {
