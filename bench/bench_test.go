@@ -55,8 +55,8 @@ func TestADifferentAnswerFailsTheRow(t *testing.T) {
 }
 
 func fixedTable() table {
-	taking := func(name string, micros time.Duration) contender {
-		return contender{name: name, batch: func(n int) time.Duration { return time.Duration(n) * micros * time.Microsecond }}
+	taking := func(name string, micros int) contender {
+		return contender{name: name, batch: func(n int) time.Duration { return time.Duration(n*micros) * time.Microsecond }}
 	}
 	contenders := []contender{taking(ours, 4), taking(cFloor, 9), taking(cFloor, 2), taking(tfgo, 30), taking(tfgoInline, 6)}
 	r := newRow("a <b>", nil, times(6, tfgo), nearFloor)
