@@ -30,7 +30,7 @@ func chart(results []result) string {
 	const title = "Calls a second, from Go slice to Go slice, as a multiple of tfgo's"
 	fmt.Fprintf(&b, "<title>%s</title>\n", title)
 	rect(0, 0, width, height, "#ffffff")
-	label(left, 22, "start", title)
+	label(width/2, 22, "middle", title)
 	rect(left, 34, bar, bar, ourColor)
 	label(left+18, 45, "start", ours)
 	rect(left+130, 34, bar, bar, grey)

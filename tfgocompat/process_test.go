@@ -44,11 +44,13 @@ func assertWeCanCall(t *testing.T, opts ...tf.Option) {
 	assert.Equal(t, []float32{3}, must(tensor.Values[float32](out["y"])))
 }
 
-func TestWeWorkAfterTfgoHasMadeThePool(t *testing.T) {
+func TestThreadCountIsRefusedOnceTfgoHasMadeThePool(t *testing.T) {
 	inNewProcess(t, func() {
 		config := must(proto.Marshal(&pb.ConfigProto{IntraOpParallelismThreads: 7}))
 		defer must(old.NewSession(old.NewGraph(), &old.SessionOptions{Config: config})).Close()
 
+		_, err := tf.LoadSavedModel(affine, tf.WithIntraOpThreads(3))
+		assert.ErrorContains(t, err, "too late to ask for 3 intra-op threads")
 		assertWeCanCall(t)
 	})
 }
