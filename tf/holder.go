@@ -61,16 +61,15 @@ func NewHolder(ctx context.Context, dir string, config HolderConfig) (*Holder, e
 // Neither the model nor its Signatures may be used after that: ask the model
 // for them each time, which is cheap. The error from fn is returned as it is.
 func (h *Holder) Use(fn func(m *Model, v Version) error) error {
-	for {
-		held := h.current.Load()
-		if held == nil {
-			return fmt.Errorf("tf: use holder: %w", ErrClosed)
-		}
-		if held.retain() {
-			defer h.release(held)
-			return fn(held.model, held.version)
-		}
+	held := h.current.Load()
+	for held != nil && !held.retain() {
+		held = h.current.Load()
 	}
+	if held == nil {
+		return fmt.Errorf("tf: use holder: %w", ErrClosed)
+	}
+	defer h.release(held)
+	return fn(held.model, held.version)
 }
 
 // Call runs the current version's default signature, and says which version that was.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -191,6 +192,43 @@ func BenchmarkHolder(b *testing.B) {
 					b.Fatal(err)
 				}
 			}
+		})
+	}
+}
+
+// BenchmarkReloadUnderLoad times a reload while callers with 20 ms deadlines
+// each pause a millisecond between calls.
+func BenchmarkReloadUnderLoad(b *testing.B) {
+	for name, shape := range map[string][]int64{"mlp": {8, 64}, "lstm": {2, 20, 8}} {
+		b.Run(name, func(b *testing.B) {
+			h := hold(b, name, tf.HolderConfig{})
+			x, _ := ramp(b, shape...)
+			var calls, failed atomic.Int64
+			var done atomic.Bool
+			var callers sync.WaitGroup
+			worst := make([]time.Duration, 4)
+			for i := range worst {
+				callers.Go(func() {
+					for ; !done.Load(); time.Sleep(time.Millisecond) {
+						start := time.Now()
+						ctx, cancel := context.WithTimeout(b.Context(), 20*time.Millisecond)
+						if _, _, err := h.Call(ctx, tf.Tensors{"x": x}); err != nil {
+							failed.Add(1)
+						}
+						cancel()
+						calls.Add(1)
+						worst[i] = max(worst[i], time.Since(start))
+					}
+				})
+			}
+			for b.Loop() {
+				assert.NoError(b, h.Reload(b.Context(), modelDir(name)))
+			}
+			done.Store(true)
+			callers.Wait()
+			b.ReportMetric(float64(calls.Load()), "calls")
+			b.ReportMetric(float64(failed.Load()), "failed")
+			b.ReportMetric(slices.Max(worst).Seconds()*1000, "worst-ms")
 		})
 	}
 }
