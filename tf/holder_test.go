@@ -3,6 +3,7 @@ package tf_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"runtime"
 	"slices"
@@ -199,10 +200,24 @@ func BenchmarkHolder(b *testing.B) {
 // BenchmarkReloadUnderLoad times a reload while callers with 20 ms deadlines
 // each pause a millisecond between calls.
 func BenchmarkReloadUnderLoad(b *testing.B) {
-	for name, shape := range map[string][]int64{"mlp": {8, 64}, "lstm": {2, 20, 8}} {
-		b.Run(name, func(b *testing.B) {
-			h := hold(b, name, tf.HolderConfig{})
-			x, _ := ramp(b, shape...)
+	for _, c := range []struct {
+		name    string
+		shape   []int64
+		warmUps int // with real inputs
+	}{{"mlp", []int64{8, 64}, 0}, {"lstm", []int64{2, 20, 8}, 0}, {"lstm", []int64{2, 20, 8}, 20}} {
+		name := c.name
+		b.Run(fmt.Sprintf("%s/warmups=%d", name, c.warmUps), func(b *testing.B) {
+			x, _ := ramp(b, c.shape...)
+			var config tf.HolderConfig
+			if c.warmUps > 0 {
+				config.WarmUp = func(ctx context.Context, m *tf.Model) (err error) {
+					for i := 0; i < c.warmUps && err == nil; i++ {
+						_, err = m.Call(ctx, tf.Tensors{"x": x})
+					}
+					return err
+				}
+			}
+			h := hold(b, name, config)
 			var calls, failed atomic.Int64
 			var done atomic.Bool
 			var callers sync.WaitGroup
