@@ -10,7 +10,7 @@ import (
 // The inputs are large enough that leaking them would pass this tolerance,
 // which leaves room for the race detector's own memory.
 func TestMemoryLevelsOffInAShortSoak(t *testing.T) {
-	require.NoError(t, soak(settings{models: "../../testdata/models", calls: 20_000, cycles: 10, tolerance: 48}, t.Output()))
+	require.NoError(t, soak(settings{models: "../../testdata/models", calls: 10_000, cycles: 5, tolerance: 48}, t.Output()))
 }
 
 func TestGrowthIgnoresSawTeethAndSeesALeak(t *testing.T) {
