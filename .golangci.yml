@@ -9,7 +9,6 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
-    - durationcheck
     - errorlint
     - misspell
     - nolintlint
