@@ -112,6 +112,6 @@ func TestRandomDamageNeverCrashesOrOutlastsADeadline(t *testing.T) {
 		}
 		_, err := q.Stats()
 		expect(err)
-		expect(q.Close())
+		discard(t, q)
 	}
 }

@@ -3,6 +3,7 @@ package shmqueue
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -90,15 +91,23 @@ func newQueue(t testing.TB, messages, bytes int) *Queue {
 	t.Helper()
 	q, err := Create(newName(), Config{MaxMessages: messages, MaxBytes: bytes})
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, q.Close()) })
+	t.Cleanup(func() { discard(t, q) })
 	return q
+}
+
+// discard closes a queue that may still hold messages.
+func discard(t testing.TB, q *Queue) {
+	t.Helper()
+	if err := q.Close(); !errors.Is(err, ErrUndelivered) {
+		require.NoError(t, err)
+	}
 }
 
 func reopen(t testing.TB, q *Queue) *Queue {
 	t.Helper()
 	other, err := Open(q.name)
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, other.Close()) })
+	t.Cleanup(func() { discard(t, other) })
 	return other
 }
 

@@ -120,16 +120,16 @@ func (f *file) enter(c Config, fresh bool) (*peer, error) {
 }
 
 // leave stops counting as open, and removes the name if nobody else does.
-func (f *file) leave() error {
+func (f *file) leave() (last bool, err error) {
 	if _, err := f.lockByte(unix.F_OFD_SETLKW, unix.F_WRLCK, guardByte); err != nil {
-		return err
+		return false, err
 	}
 	defer f.unlockByte(guardByte)
 	f.unlockByte(openByte)
 	if f.lockedByOthers(openByte) {
-		return nil
+		return false, nil
 	}
-	return f.remove()
+	return true, f.remove()
 }
 
 // remove unlinks the file, but no successor to its name. It needs the guard.

@@ -97,6 +97,24 @@ func TestLastCloseRemovesTheQueueAndALiveOneIsNeverClobbered(t *testing.T) {
 	assert.NoFileExists(t, prefix+q.name)
 }
 
+func TestProducerThatOutlivesItsConsumerLearnsWhatWasLost(t *testing.T) {
+	name := newName()
+	consumer := spawn(t, "create", name)
+	producer := must(Open(name))
+	consume(t, producer, 1)
+	consumer.kill(t)
+	send(t, producer, 2, 128)
+	send(t, producer, 3, 128)
+	require.NoError(t, must(Open(name)).Close(), "only the last handle loses anything")
+	require.NoError(t, producer.End())
+
+	err := producer.Close()
+	assert.ErrorIs(t, err, ErrUndelivered)
+	assert.ErrorContains(t, err, "2 lost")
+	assert.NoFileExists(t, prefix+name)
+	assert.NoError(t, producer.Close())
+}
+
 func TestMessagesOutliveTheirQueueAndItsSuccessor(t *testing.T) {
 	q := newQueue(t, 1, 4096)
 	send(t, q, 1, 4096)

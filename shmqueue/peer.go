@@ -2,6 +2,7 @@ package shmqueue
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -137,8 +138,14 @@ func (p *peer) close() (err error) {
 	p.closeOnce.Do(func() {
 		close(p.closed)
 		p.receivers.interrupt()
-		err = p.file.leave()
-		p.drop()
+		defer p.drop()
+		var last bool
+		if last, err = p.file.leave(); err != nil || !last {
+			return
+		}
+		if lost := p.undelivered(); lost > 0 {
+			err = fmt.Errorf("%w: %d lost", ErrUndelivered, lost)
+		}
 	})
 	return err
 }

@@ -16,6 +16,8 @@ var (
 	// ErrDamaged reports shared memory that something else has overwritten, or
 	// that is in another version's format.
 	ErrDamaged = errors.New("the segment is damaged or incompatible")
+	// ErrUndelivered reports that the last [Queue.Close] discarded queued messages.
+	ErrUndelivered = errors.New("the queue was removed with messages that nobody received")
 
 	errNilQueue = errors.New("nil queue")
 )
@@ -107,8 +109,8 @@ func (q *Queue) Stats() (Stats, error) {
 
 // Close detaches this handle, and can be repeated. Its waiting calls return
 // [tensor.ErrClosed]. Messages that it has received stay valid until they are
-// closed. The last handle to close removes the queue, with whatever is still
-// queued. Close does not end the stream.
+// closed. The last handle to close removes the queue, and returns
+// [ErrUndelivered] if messages were still queued. Close does not end the stream.
 func (q *Queue) Close() error {
 	if q.attachment() == nil {
 		return nil

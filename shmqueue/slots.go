@@ -121,6 +121,17 @@ func (s *segment) take(peer uint32) (lease, bool) {
 	return lease{e, i}, true
 }
 
+// undelivered counts the queued messages. It reads only the owners, so it alone
+// needs no lock, and is right even if the lock's holder died.
+func (s *segment) undelivered() (n int) {
+	for i := range s.slots {
+		if s.slots[i].owner.Load() == slotQueued {
+			n++
+		}
+	}
+	return n
+}
+
 // rouse makes senders that sleep with no timeout watch for deaths again.
 func (s *segment) rouse() {
 	if s.dormant != 0 {

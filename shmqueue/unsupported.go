@@ -22,7 +22,7 @@ type file struct{}
 func (*file) mapAll(Config) ([]byte, error) { return nil, errNotLinux }
 func (*file) claim(uint32) (bool, error)    { return false, errNotLinux }
 func (*file) claimed(uint32) bool           { return false }
-func (*file) leave() error                  { return errNotLinux }
+func (*file) leave() (bool, error)          { return false, errNotLinux }
 func (*file) close()                        {}
 
 func futexWait(*atomic.Uint32, uint32, time.Duration) bool { return false }

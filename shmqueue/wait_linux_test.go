@@ -86,7 +86,7 @@ func TestCloseWakesSleepers(t *testing.T) {
 	send(t, full, 1, 128)
 	receiving, sending := receiveBlocked(context.Background(), t, empty), sendBlocked(context.Background(), t, full, 2, 128)
 	require.NoError(t, empty.Close())
-	require.NoError(t, full.Close())
+	require.ErrorIs(t, full.Close(), ErrUndelivered)
 	assert.ErrorIs(t, <-receiving, tensor.ErrClosed)
 	assert.ErrorIs(t, <-sending, tensor.ErrClosed)
 	assert.ErrorIs(t, full.Send(t.Context(), stamped(1, 128)), tensor.ErrClosed)
