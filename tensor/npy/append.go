@@ -27,10 +27,14 @@ type Appender struct {
 	broken    error // set when the stored rows are no longer as the header says
 }
 
-// NewAppender starts an array with no rows in f, which should be empty. Every
-// row will have the given dtype and shape; an empty shape gives a vector.
+// NewAppender starts an array with no rows in f, which must be empty and open for
+// reading too. Every row will have the given dtype and shape; an empty shape gives
+// a vector.
 func NewAppender(f File, dt tensor.DType, rowShape tensor.Shape) (*Appender, error) {
 	h, err := newHeader(dt, slices.Concat(tensor.Shape{0}, rowShape))
+	if err == nil {
+		err = checkUnused(f)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("npy: new appender: %w", err)
 	}
@@ -41,6 +45,17 @@ func NewAppender(f File, dt tensor.DType, rowShape tensor.Shape) (*Appender, err
 		return nil, fmt.Errorf("npy: new appender: %w", err)
 	}
 	return a, nil
+}
+
+// checkUnused keeps a new header from hiding the rows of an earlier run.
+func checkUnused(f File) error {
+	switch n, err := f.ReadAt(make([]byte, 1), 0); {
+	case n > 0:
+		return errors.New("the file is not empty, and an appender only starts new arrays")
+	case !errors.Is(err, io.EOF):
+		return fmt.Errorf("the file must be open for reading too: %w", err)
+	}
+	return nil
 }
 
 // Append adds the rows along the first axis of batch. A batch that is refused

@@ -75,6 +75,19 @@ func TestTheFileIsCompleteAfterEveryAppend(t *testing.T) {
 	assert.Equal(t, "int64[3,2] [[1 2] [3 4] [5 6]]", reread(f).String())
 }
 
+func TestAnAppenderRefusesAFileThatHoldsRowsOrCannotBeRead(t *testing.T) {
+	f := create(t, "rows.npy")
+	writeOnly := must(os.OpenFile(f.Name(), os.O_WRONLY, 0))
+	defer writeOnly.Close()
+	_, err := npy.NewAppender(writeOnly, tensor.String, nil)
+	assert.ErrorContains(t, err, "open for reading too")
+
+	require.NoError(t, npy.Write(f, tensor.Vector([]int32{1, 2})))
+	_, err = npy.NewAppender(f, tensor.Int32, nil)
+	assert.ErrorContains(t, err, "not empty")
+	assert.Equal(t, "int32[2] [1 2]", reread(f).String())
+}
+
 func TestAppendedStringsCanKeepGettingLonger(t *testing.T) {
 	f := create(t, "words.npy")
 	a := must(npy.NewAppender(f, tensor.String, nil))
