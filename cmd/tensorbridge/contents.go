@@ -43,6 +43,9 @@ type entryReport struct {
 type values struct{ t *tensor.Tensor }
 
 func (v values) MarshalJSON() ([]byte, error) {
+	if v.t.NumElements() == 0 { // Its shape could ask for any number of empty lists.
+		return []byte("[]"), nil
+	}
 	data, err := restjson.AppendTensor(nil, v.t)
 	if !errors.Is(err, restjson.ErrDType) {
 		return data, err

@@ -56,6 +56,14 @@ KEY   DTYPE  SHAPE  VALUES
 	}
 }
 
+func TestAnEmptyTensorsJSONIsShortWhateverItsShape(t *testing.T) {
+	for _, rows := range []int64{1 << 24, 1 << 40} {
+		empty, err := tensor.Zeros(tensor.Float32, tensor.Shape{rows, 0})
+		require.NoError(t, err)
+		assert.Contains(t, succeed(t, "", "inspect", flatFile(t, "a", empty), "--json"), `,0],"values":[]}`)
+	}
+}
+
 func TestInspectShowsEachKindOfFileAsJSON(t *testing.T) {
 	for path, want := range map[string]string{
 		models + "affine": `{"format":"saved_model","signatures":[{"key":"serving_default",` +

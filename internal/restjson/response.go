@@ -99,8 +99,9 @@ func newWriter(t *tensor.Tensor) (w *writer, err error) {
 		return nil, err
 	}
 	if zero := slices.Index(w.shape, 0); zero >= 0 {
-		if lists, err := w.shape[:zero].NumElements(); err != nil || lists > maxEmptyLists {
-			return nil, fmt.Errorf("shape %v makes more than %d empty lists", w.shape, maxEmptyLists)
+		// No depth has more lists than the last.
+		if lists, err := w.shape[:zero].NumElements(); err != nil || lists > maxEmptyLists/max(zero, 1) {
+			return nil, fmt.Errorf("shape %v makes too many empty lists", w.shape)
 		}
 	}
 	switch w.kind {

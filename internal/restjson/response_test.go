@@ -56,10 +56,12 @@ func TestOutputsThatJSONCannotHoldAreRefused(t *testing.T) {
 	_, err = AppendResponse(nil, Named, tensors{"a": of(t, complex64(1))})
 	assert.ErrorIs(t, err, ErrDType)
 
-	vast, err := tensor.Zeros(tensor.Float32, tensor.Shape{1 << 40, 0})
-	require.NoError(t, err)
-	_, err = AppendTensor(nil, vast)
-	assert.ErrorContains(t, err, "empty lists")
+	for _, shape := range []tensor.Shape{{1 << 40, 0}, {1 << 24, 1, 1, 1, 0}} {
+		vast, err := tensor.Zeros(tensor.Float32, shape)
+		require.NoError(t, err)
+		_, err = AppendTensor(nil, vast)
+		assert.ErrorContains(t, err, "empty lists")
+	}
 }
 
 func TestAppendTensorWritesStrictJSON(t *testing.T) {
