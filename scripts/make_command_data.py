@@ -1,10 +1,12 @@
 """Writes the model and files that the command's tests use, and TensorFlow's answers for them."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from make_workloads import Outputs, save
+from PIL import ExifTags, Image, ImageOps
 from tensorflow.python.ops import list_ops, map_ops
 
 REPO = Path(__file__).resolve().parent.parent
@@ -55,6 +57,19 @@ def write_images() -> None:
     np.savez(OUT / "expected.npz", batch=(batch - 127.5) / 127.5, single=pixels, gray=gray[None, ..., 0])
 
 
+def write_turned_images() -> None:
+    folder = OUT / "turned"
+    folder.mkdir(exist_ok=True)
+    stored = Image.fromarray(np.random.default_rng(2).integers(0, 256, (2, 3, 3), np.uint8))
+    upright: dict[str, Any] = {}
+    for name in [f"{orientation}.png" for orientation in range(1, 9)] + ["6.jpg"]:
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = int(name[0])
+        stored.save(folder / name, exif=exif, subsampling=0)
+        upright[name] = np.asarray(ImageOps.exif_transpose(Image.open(folder / name)))
+    np.savez_compressed(folder / "upright.npz", **upright)
+
+
 def write_tensors() -> None:
     np.save(OUT / "float64.npy", np.array([1.0, np.inf, 3.0]))
     (OUT / "ids.pb").write_bytes(tf.io.serialize_tensor(tf.constant([2**53, 0, -7], tf.int64)).numpy())
@@ -75,6 +90,7 @@ def write_tensors() -> None:
 if __name__ == "__main__":
     write_model()
     write_images()
+    write_turned_images()
     write_tensors()
     rows = np.float32((np.arange(8)[:, None] - 4) * (np.arange(64) % 8) / 8)  # mlp_request in lib.sh
     mlp = tf.saved_model.load(str(REPO / "testdata" / "models" / "mlp"))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"image/color"
 	_ "image/jpeg" // registers the decoder
 	_ "image/png"  // registers the decoder
 
@@ -21,16 +22,23 @@ type encodedImage struct {
 	data []byte
 }
 
-func (e encodedImage) decode() (image.Image, error) {
-	config, _, err := image.DecodeConfig(bytes.NewReader(e.data))
+// decode returns the picture as a viewer shows it, for an input of this dtype.
+func (e encodedImage) decode(dt tensor.DType, channels int) (image.Image, error) {
+	config, format, err := image.DecodeConfig(bytes.NewReader(e.data))
 	if err != nil {
 		return nil, err
 	}
 	if int64(config.Width)*int64(config.Height) > maxPixels {
 		return nil, fmt.Errorf("%d by %d is more than %d pixels", config.Width, config.Height, maxPixels)
 	}
+	if model := config.ColorModel; dt == tensor.Uint16 && (model == color.Gray16Model || model == color.RGBA64Model || model == color.NRGBA64Model) {
+		return nil, errors.New("its 16-bit samples would be cut to 8 bits: save them as .npy")
+	}
 	img, _, err := image.Decode(bytes.NewReader(e.data))
-	return img, err
+	if err != nil {
+		return nil, err
+	}
+	return turnOf(e.data, format).apply(img, channels)
 }
 
 // imageTensor gives the images the layout that the input asks for.
@@ -51,7 +59,7 @@ func imageTensor(files []encodedImage, spec tf.Spec, mean, std []float32) (*tens
 	options.Mean, options.Std = mean, std
 	decoded := make([]image.Image, len(files))
 	for i, file := range files {
-		if decoded[i], err = file.decode(); err != nil {
+		if decoded[i], err = file.decode(spec.DType, options.Channels); err != nil {
 			return nil, fmt.Errorf("%s: %w", file.path, err)
 		}
 	}

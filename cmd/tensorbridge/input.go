@@ -170,11 +170,18 @@ func (s *inputSet) add(name string, t *tensor.Tensor) error {
 	return err
 }
 
-func (s *inputSet) addFile(arg string) error {
+// split reads NAME=FILE or FILE, whose path may have = in it, as in day=1/x.npy.
+func (s *inputSet) split(arg string) (name, path string) {
 	name, path, named := strings.Cut(arg, "=")
-	if !named {
-		name, path = "", arg
+	isInput := slices.ContainsFunc(s.specs, func(spec tf.Spec) bool { return spec.Name == name })
+	if _, err := os.Stat(arg); !named || !isInput && err == nil {
+		return "", arg
 	}
+	return name, path
+}
+
+func (s *inputSet) addFile(arg string) error {
+	name, path := s.split(arg)
 	f, err := openInput(path)
 	if err != nil {
 		return err

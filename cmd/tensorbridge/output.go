@@ -88,18 +88,34 @@ func isOpenAs(path string, file *os.File) bool {
 
 // writeWhole leaves path as it was unless write succeeds. A link is followed,
 // and a pipe or a device, which cannot be replaced, is written directly.
-func writeWhole(path string, write func(io.Writer) error) (err error) {
-	if info, statErr := os.Stat(path); statErr == nil && !info.Mode().IsRegular() {
+func writeWhole(path string, write func(io.Writer) error) error {
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
 		err = writeDirectly(path, write)
-	} else if target, linkErr := filepath.EvalSymlinks(path); linkErr == nil {
-		err = replaceFile(target, write)
-	} else {
-		err = replaceFile(path, write)
+	} else if err == nil || errors.Is(err, os.ErrNotExist) {
+		err = replaceFile(followLinks(path), write)
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return nil
+}
+
+// followLinks returns where path leads, even if nothing is there yet. The caller
+// has ruled out a loop.
+func followLinks(path string) string {
+	folder, name := filepath.Split(path)
+	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
+		path = filepath.Join(resolved, name)
+	}
+	target, err := os.Readlink(path)
+	if err != nil {
+		return path
+	}
+	if !filepath.IsAbs(target) {
+		target = folder + target // Join would resolve .. by its spelling.
+	}
+	return followLinks(target)
 }
 
 func writeDirectly(path string, write func(io.Writer) error) error {

@@ -38,9 +38,10 @@ func (a *app) runCommand() *cobra.Command {
   {"instances": [{"x": [1, 2]}, {"x": [3, 4]}]}  gives {"predictions": [...]}
 Raw bytes are written {"b64": "..."}. NaN, Infinity and -Infinity are numbers.
 
---input takes a .npy, TensorProto, PNG or JPEG file. Images are resized to fit
-the input, and hold 0 to 255 unless --mean or --std is given. Repeat a name to
-make a batch of images. A .npz file, given without a name, holds several inputs.`,
+--input takes a .npy, TensorProto, PNG or JPEG file. Images are turned upright,
+resized to fit the input, and hold 0 to 255 unless --mean or --std is given.
+Repeat a name to make a batch of images. A .npz file, given without a name, holds
+several inputs.`,
 		Example: `  echo '{"inputs": {"x": [1, 2, 3]}}' | tensorbridge run MODEL --json -
   tensorbridge run MODEL --input x=batch.npy --output result.npz
   tensorbridge run MODEL --input image=a.jpg --input image=b.png --std 255`,
