@@ -63,6 +63,44 @@ func (v values) preview() string {
 	return elements
 }
 
+// maxJSONItems bounds the values and lists in a report's JSON, which is built in
+// memory. A TensorProto of a few bytes can repeat one value a billion times.
+const maxJSONItems = 1 << 27
+
+func (c *contents) checkJSONSize() error {
+	if c.Tensor.jsonItems()+entriesJSONItems(c.Entries) > maxJSONItems {
+		return fmt.Errorf("its JSON would have more than %d values and lists: leave out --json", maxJSONItems)
+	}
+	return nil
+}
+
+func (r *tensorReport) jsonItems() (total int64) {
+	if r == nil {
+		return 0
+	}
+	if r.Values.t != nil && r.Values.t.NumElements() > 0 {
+		atDepth := int64(1)
+		for _, size := range r.Shape {
+			atDepth *= size
+			total += atDepth
+		}
+	}
+	for _, v := range r.Variants {
+		total += entriesJSONItems(v.Entries)
+		for _, inside := range v.Tensors {
+			total += inside.jsonItems()
+		}
+	}
+	return total
+}
+
+func entriesJSONItems(entries []entryReport) (total int64) {
+	for _, e := range entries {
+		total += e.Key.jsonItems() + e.Value.jsonItems()
+	}
+	return total
+}
+
 func describeTensorFile(format string, t *tensor.Tensor) (report, error) {
 	r, err := describeTensor(t)
 	return &contents{Format: format, Tensor: r}, err

@@ -35,6 +35,11 @@ graphs need TensorFlow.`,
 			if err != nil {
 				return err
 			}
+			if c, ok := r.(*contents); ok && asJSON {
+				if err := c.checkJSONSize(); err != nil {
+					return badInput(fmt.Errorf("inspect %s: %w", args[0], err))
+				}
+			}
 			return show(a.stdout, r, asJSON)
 		}),
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -62,6 +63,22 @@ func TestAnEmptyTensorsJSONIsShortWhateverItsShape(t *testing.T) {
 		require.NoError(t, err)
 		assert.Contains(t, succeed(t, "", "inspect", flatFile(t, "a", empty), "--json"), `,0],"values":[]}`)
 	}
+}
+
+func TestASmallFileCannotAskForGigabytesOfJSON(t *testing.T) {
+	// Each value alone is within the limit.
+	deep, err := tensor.Zeros(tensor.Uint8, append(tensor.Shape{1 << 19}, slices.Repeat(tensor.Shape{1}, 200)...))
+	require.NoError(t, err)
+	m, err := tensormap.FromMap(map[string]*tensor.Tensor{"a": deep, "b": deep})
+	require.NoError(t, err)
+	encoded, err := variant.Encode(m)
+	require.NoError(t, err)
+	data, err := tensor.MarshalProto(encoded)
+	require.NoError(t, err)
+
+	r := invoke("", "inspect", tempFile(t, "map.pb", data), "--json")
+	assert.Equal(t, exitBadInput, r.code)
+	assert.Contains(t, r.stderr, "leave out --json")
 }
 
 func TestInspectShowsEachKindOfFileAsJSON(t *testing.T) {
