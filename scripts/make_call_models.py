@@ -87,6 +87,16 @@ def negate() -> Signatures:
     return {"negate": ({"x": x}, {"y": -x})}
 
 
+def many_loops() -> Signatures:
+    """More loops side by side than a pool has threads: one for each element."""
+    n = v1.placeholder(tf.int64, [None])
+
+    def count(limit: tf.Tensor) -> tf.Tensor:
+        return tf.while_loop(lambda i: i < limit, lambda i: [i + 1], [tf.constant(0, tf.int64)])[0]
+
+    return {"count": ({"n": n}, {"y": tf.map_fn(count, n, parallel_iterations=64)})}
+
+
 def lstm() -> None:
     model = keras.Sequential([keras.Input((None, 8), name="x"), keras.layers.LSTM(16), keras.layers.Dense(2)])
     model(np.zeros((1, 3, 8), np.float32))
@@ -135,13 +145,14 @@ def answer(model: str, key: str, **inputs: Any) -> list[float]:
 
 
 def main() -> None:
-    for name in ("unusual", "dtypes", "untagged", "two_graphs", "lstm", "defaults", "effects"):
+    for name in ("unusual", "dtypes", "untagged", "two_graphs", "lstm", "defaults", "effects", "many_loops"):
         shutil.rmtree(MODELS / name, ignore_errors=True)
     keras.utils.set_random_seed(1)
     save_v1("unusual", unusual, ["serve"])
     save_v1("dtypes", dtypes, ["serve"])
     save_v1("untagged", negate, [])
     save_v1("two_graphs", negate, ["train"], ["serve", "gpu"])
+    save_v1("many_loops", many_loops, ["serve"])
     lstm()
     defaults()
     effects()

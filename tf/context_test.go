@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -78,6 +79,24 @@ func TestCancellationReallyStopsLoopsAndSparesOtherCalls(t *testing.T) {
 	}
 	callers.Wait()
 	requireNothingAbandoned(t)
+}
+
+func TestCancellationStopsLoopsThatFillEveryThread(t *testing.T) {
+	count := signature(t, load(t, "many_loops"), "count")
+	call(t, count, tf.Tensors{"n": tensor.Vector([]int64{1})})
+	runaways := tf.Tensors{"n": tensor.Vector(slices.Repeat([]int64{math.MaxInt64}, 64))}
+	var callers sync.WaitGroup
+	for range 4 {
+		callers.Go(func() {
+			ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+			defer cancel()
+			_, err := count.Call(ctx, runaways)
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+		})
+	}
+	callers.Wait()
+	requireNothingAbandoned(t)
+	assert.Equal(t, []int64{3, 4}, values[int64](t, call(t, count, tf.Tensors{"n": tensor.Vector([]int64{3, 4})})["y"]))
 }
 
 func TestBlockedCallsDoNotStarveThoseThatUnblockThem(t *testing.T) {

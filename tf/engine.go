@@ -39,7 +39,9 @@ type engine struct {
 	quickLane    *lane
 	cores        int
 	waitLaneSize int
-	waitPool     int32 // the inter-op pool for graphs that wait
+	waitPool     int32 // the inter-op pool for graphs that wait; the next is for one loop alone
+	loopPoolSize int
+	loopAlone    atomic.Bool // some run has that pool
 	neverPool    bool
 
 	mu        sync.Mutex // guards the rest, and additions to the graph
@@ -134,7 +136,7 @@ func unregisteredOp(opType string) error {
 
 // sizeLanes decides how many calls run at once, and gives the config pools to
 // match. Graphs that wait get a pool of their own with threads to spare, so
-// that they hold up neither quick calls nor the ops that interrupt them.
+// that they hold up neither quick calls nor each other.
 func (e *engine) sizeLanes(config *tfpb.ConfigProto, mayWait, unstoppable bool) {
 	e.quickLane = &lane{gate: newGate(max(4, 2*e.cores), unlimited)}
 	if e.options.maxRunning > 0 {
@@ -151,8 +153,10 @@ func (e *engine) sizeLanes(config *tfpb.ConfigProto, mayWait, unstoppable bool) 
 		if unstoppable { // such loops have a lane of their own to fill
 			threads += e.waitLaneSize
 		}
+		e.loopPoolSize = cmp.Or(interOp, e.cores) + 1
 		e.waitPool = int32(len(config.SessionInterOpThreadPool))
-		config.SessionInterOpThreadPool = append(config.SessionInterOpThreadPool, &tfpb.ThreadPoolOption{NumThreads: int32(threads)})
+		config.SessionInterOpThreadPool = append(config.SessionInterOpThreadPool,
+			&tfpb.ThreadPoolOption{NumThreads: int32(threads)}, &tfpb.ThreadPoolOption{NumThreads: int32(e.loopPoolSize)})
 	}
 }
 

@@ -1,6 +1,7 @@
 package tf
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -78,6 +79,9 @@ func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, scope string, bodies map[str
 			t.merge(called)
 		}
 	}
+	if slices.Contains(loopOps, node.Op) {
+		t.noteLoop(node.Op)
+	}
 	t.noteXLA(node.Attr)
 	return t
 }
@@ -91,7 +95,7 @@ func (x *graphIndex) functionTraits(name string, bodies map[string]*tfpb.Functio
 		return traits{}, false
 	}
 	// Only a recursive call sees this entry, and it must assume the worst.
-	x.functions[name] = traits{loops: true, keepsFeeds: true}
+	x.functions[name] = traits{loops: true, keepsFeeds: true, spinners: manySpinners}
 	t := traits{calls: 1}
 	for _, node := range body.NodeDef {
 		t.merge(x.nodeTraits(node, name+"/", bodies))
@@ -99,6 +103,14 @@ func (x *graphIndex) functionTraits(name string, bodies map[string]*tfpb.Functio
 	t.noteXLA(body.Attr)
 	x.functions[name] = t
 	return t, true
+}
+
+// noteLoop counts a loop around what t holds. Its iterations run side by side,
+// each with any loop inside it, and TensorFlow 1's loop ops do not show what is inside.
+func (t *traits) noteLoop(op string) {
+	if t.spinners++; t.spinners > 1 || !strings.HasSuffix(op, "While") {
+		t.spinners = manySpinners
+	}
 }
 
 // noteXLA adjusts the traits of a node or function that XLA compiles. Its cache

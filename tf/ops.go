@@ -21,9 +21,13 @@ type traits struct {
 	loops        bool
 	unstoppable  bool     // some loop is compiled by XLA
 	blockers     []string // the ops that could wait for another call
+	spinners     int      // how many threads its loops could each keep for good
 	calls        int      // function calls, which nest on the stack when run inline
 	unregistered string   // an op that the library lacks
 }
+
+// manySpinners is more than any pool has threads.
+const manySpinners = 1 << 20
 
 // waits reports whether a run could go on for any length of time.
 func (t *traits) waits() bool { return t.loops || len(t.blockers) > 0 }
@@ -34,6 +38,7 @@ func (t *traits) merge(other traits) {
 	t.showsState = t.showsState || other.showsState
 	t.loops = t.loops || other.loops
 	t.unstoppable = t.unstoppable || other.unstoppable
+	t.spinners = min(t.spinners+other.spinners, manySpinners)
 	t.calls = min(t.calls+other.calls, maxInlineCalls+1)
 	if len(other.blockers) > 0 {
 		t.blockers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.blockers, other.blockers))))

@@ -102,7 +102,14 @@ func (e *engine) runUntilDone(ctx context.Context, r *route, frame *cbridge.Fram
 	if deadline, ok := ctx.Deadline(); ok && e.remote() {
 		timeout = min(max(time.Until(deadline), 0), longestTimeout) + timeoutGrace
 	}
-	return r.run(ctx, e, frame, runOptions(e.waitPool, timeout))
+	pool := e.waitPool
+	// A loop wastes time waking the large pool's spare threads. So one run at a time
+	// has a small pool, if it is sure to leave a thread there to start its interrupt's side branch.
+	if len(r.blockers) == 0 && r.spinners < e.loopPoolSize && e.loopAlone.CompareAndSwap(false, true) {
+		defer e.loopAlone.Store(false)
+		pool++
+	}
+	return r.run(ctx, e, frame, runOptions(pool, timeout))
 }
 
 func (r *route) run(ctx context.Context, e *engine, frame *cbridge.Frame, options []byte) error {

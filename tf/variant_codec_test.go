@@ -2,11 +2,13 @@ package tf_test
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/internal/codectest"
 	"github.com/tensorbridge/tensorbridge/internal/wire"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -23,7 +25,12 @@ func mapsInputs(entries ...*tensor.Tensor) tf.Tensors {
 }
 
 func requireMapsModelKeeps(t *testing.T, s *tf.Signature, key, value *tensor.Tensor) {
-	out := call(t, s, mapsInputs(key, value))
+	out, err := s.Call(t.Context(), mapsInputs(key, value))
+	library, _ := tf.Library()
+	if err != nil && cbridge.Older(library.Version, "2.21.0") && strings.Contains(err.Error(), "needs a newer TensorFlow library") {
+		return // it lacks one of the dtypes
+	}
+	require.NoError(t, err)
 	want := mapsInputs(key, value, tensor.Scalar("doubled"), tensor.Vector([]float32{2, 4}))["m"]
 	codectest.RequireSame(t, want, out["map"])
 }
