@@ -34,19 +34,21 @@ type adaptation struct {
 // names it, and the names made from that, such as an optimizer's slots.
 var defaultName = regexp.MustCompile(`(^|/)[Vv]ariable(_\d+)*(/|$)`)
 
-func (c *GraphContext) adapt(name string, g *Graph) (*adaptation, error) {
+func (c *GraphContext) adapt(name string, def *tfpb.GraphDef) (*adaptation, error) {
 	a := &adaptation{
-		context: c, name: name, prefix: fmt.Sprintf("graph%d/", c.added), def: new(tfpb.GraphDef),
+		context: c, name: name, prefix: fmt.Sprintf("graph%d/", c.added), def: def,
 		fresh: map[string]*variable{}, declarations: map[*variable][]*tfpb.NodeDef{}, byNode: map[string]*variable{},
 	}
-	if err := proto.Unmarshal(g.def, a.def); err != nil {
+	functions, err := functionPrefix(def, a.prefix)
+	if err != nil {
 		return nil, err
 	}
 	upgrade(a.def, c.versions)
-	prefixNames(a.def, a.prefix)
+	prefixNodes(a.def, a.prefix)
 	if err := eachNode(a.def, a.adaptResource); err != nil {
 		return nil, err
 	}
+	prefixFunctions(a.def, functions) // only now, since an unnamed variable goes by its function's name
 	for _, node := range a.def.Node {
 		if node.Op != "AssignVariableOp" {
 			continue
@@ -106,7 +108,9 @@ func (a *adaptation) adaptVariable(function string, node *tfpb.NodeDef) error {
 		first = a.fresh[v.Name]
 		a.declarations[first] = append(a.declarations[first], node)
 	}
-	a.byNode[function+node.Name] = first
+	if function == "" {
+		a.byNode[node.Name] = first
+	}
 	switch {
 	case v.DType != first.DType || v.AnyRank != first.AnyRank || !slices.Equal(v.Shape, first.Shape):
 		return inputErrorf(v.Name, "variable %q is %s already, but here it is %s", v.Name, first.Spec, v.Spec)

@@ -48,7 +48,8 @@ type engine struct {
 	index     *graphIndex
 	routes    map[string]*route
 	waitLanes map[string]*lane
-	added     int // nodes of our own, for naming them
+	noOp      cbridge.Operation // what place runs; each new one would be compiled and kept
+	added     int               // nodes of our own, for naming them
 }
 
 type native struct {

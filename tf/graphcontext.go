@@ -28,17 +28,30 @@ type GraphContext struct {
 	id        string           // sets its private resources apart on a cluster
 	versions  *tfpb.VersionDef // the library's
 
+	open   context.Context // ends with Close
+	cancel context.CancelFunc
+
 	changing sync.Mutex // held to add or remove a graph
 	added    int
+	removed  map[fingerprint][]*joinedGraph // those whose nodes can serve again
 
 	mu     sync.RWMutex
 	graphs map[string]*joinedGraph
 }
 
 type joinedGraph struct {
+	*graphNodes
+	name    string
 	session *Session
-	private []string // variables
-	discard []string // the nodes that free its private resources
+}
+
+// graphNodes is what adding a graph put in the engine.
+type graphNodes struct {
+	prefix   string
+	private  []*variable
+	discard  []string // the nodes that free its private resources
+	sum      fingerprint
+	reusable bool
 }
 
 // WithSharedNames makes a context share these variables although they have
@@ -81,7 +94,12 @@ func newGraphContext(opts []Option) (*GraphContext, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &GraphContext{engine: e, variables: newVariableSet(e), id: rand.Text(), versions: empty.Versions, graphs: map[string]*joinedGraph{}}, nil
+	c := &GraphContext{
+		engine: e, variables: newVariableSet(e), id: rand.Text(), versions: empty.Versions,
+		graphs: map[string]*joinedGraph{}, removed: map[fingerprint][]*joinedGraph{},
+	}
+	c.open, c.cancel = context.WithCancel(context.Background())
+	return c, nil
 }
 
 // Add adds a graph, even while others run, and returns the session that runs it
@@ -113,17 +131,46 @@ func (c *GraphContext) add(name string, g *Graph) (*Session, error) {
 	case g == nil || g.def == nil:
 		return nil, errNoGraph
 	}
-	c.added++
-	a, err := c.adapt(name, g)
+	nodes, err := c.nodesFor(name, g)
 	if err != nil {
 		return nil, err
 	}
-	def, err := a.rehearse()
+	joined := &joinedGraph{graphNodes: nodes, name: name, session: newSession(e)}
+	joined.session.prefix, joined.session.member = nodes.prefix, newMembership(c.open)
+	joined.session.close = func() error { return c.remove(context.Background(), joined) }
+	c.variables.put(nodes.private...)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.graphs[name] = joined
+	return joined.session, nil
+}
+
+// nodesFor finds or puts a graph's nodes in the engine, and lists its new shared variables.
+func (c *GraphContext) nodesFor(name string, g *Graph) (*graphNodes, error) {
+	def, err := parseCanonical(g.def)
+	if err != nil {
+		return nil, err
+	}
+	sum, err := fingerprintOf(def)
+	if err != nil {
+		return nil, err
+	}
+	if nodes, err := c.reclaim(name, sum); nodes != nil || err != nil {
+		return nodes, err
+	}
+	e := c.engine
+	reusable := !e.remote() && startsAfresh(def) // a worker can go on with a run that has failed here
+	c.added++
+	a, err := c.adapt(name, def)
+	if err != nil {
+		return nil, err
+	}
+	adapted, err := a.rehearse()
 	if err != nil {
 		return nil, err
 	}
 	e.mu.Lock()
-	_, err = importAndIndex(e.graph, e.index, def)
+	_, err = importAndIndex(e.graph, e.index, adapted)
 	e.mu.Unlock()
 	if err == nil {
 		_, err = e.place()
@@ -131,21 +178,15 @@ func (c *GraphContext) add(name string, g *Graph) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-
-	joined := &joinedGraph{session: newSession(e), discard: a.discard}
-	joined.session.prefix, joined.session.member = a.prefix, newMembership()
-	joined.session.close = func() error { return c.remove(context.Background(), name, joined) }
-	c.variables.mu.Lock()
+	nodes := &graphNodes{prefix: a.prefix, discard: a.discard, sum: sum, reusable: reusable}
 	for _, v := range a.fresh {
-		if c.variables.byName[v.Name] = v; v.localName != "" {
-			joined.private = append(joined.private, v.Name)
+		if v.localName == "" {
+			c.variables.put(v)
+		} else {
+			nodes.private = append(nodes.private, v)
 		}
 	}
-	c.variables.mu.Unlock()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.graphs[name] = joined
-	return joined.session, nil
+	return nodes, nil
 }
 
 // Graphs lists the names of the graphs, sorted.
@@ -179,11 +220,12 @@ func (c *GraphContext) find(name string) (*joinedGraph, error) {
 
 // Remove closes a graph's session, and frees its private variables, tables and
 // queues. Shared variables stay. TensorFlow cannot delete operations, so those
-// and their constants take memory until the context is closed.
+// and their constants take memory until the context is closed, though adding an
+// equal graph can use them again: see docs/graphs.md.
 func (c *GraphContext) Remove(name string) error {
 	joined, err := c.find(name)
 	if err == nil {
-		err = c.remove(context.Background(), name, joined)
+		err = c.remove(context.Background(), joined)
 	}
 	if err != nil {
 		return fmt.Errorf("tf: remove graph %s: %w", name, err)
@@ -191,28 +233,35 @@ func (c *GraphContext) Remove(name string) error {
 	return nil
 }
 
-func (c *GraphContext) remove(ctx context.Context, name string, joined *joinedGraph) error {
+func (c *GraphContext) remove(ctx context.Context, joined *joinedGraph) error {
 	c.changing.Lock()
 	defer c.changing.Unlock()
-	if c.graphs[name] != joined {
+	if c.graphs[joined.name] != joined {
 		return nil
 	}
 	c.mu.Lock()
-	delete(c.graphs, name)
+	delete(c.graphs, joined.name)
 	c.mu.Unlock()
 	c.variables.mu.Lock()
 	for _, private := range joined.private {
-		delete(c.variables.byName, private)
+		delete(c.variables.byName, private.Name)
 	}
 	c.variables.mu.Unlock()
 	joined.session.member.end()
-	if len(joined.discard) == 0 {
-		return nil
+	if joined.reusable {
+		c.removed[joined.sum] = append(c.removed[joined.sum], joined)
 	}
-	if err := c.engine.runOnce(ctx, nil, joined.discard...); err != nil && !errors.Is(err, ErrClosed) {
+	if err := c.discard(ctx, joined.graphNodes); err != nil && !errors.Is(err, ErrClosed) {
 		return fmt.Errorf("free its private variables: %w", err)
 	}
 	return nil
+}
+
+func (c *GraphContext) discard(ctx context.Context, nodes *graphNodes) error {
+	if len(nodes.discard) == 0 {
+		return nil
+	}
+	return c.engine.runOnce(ctx, nil, nodes.discard...)
 }
 
 // Variables lists the variables, sorted by name, whether or not they have values.
@@ -239,6 +288,7 @@ func (c *GraphContext) Close() error {
 }
 
 func (c *GraphContext) close() error {
+	c.cancel()
 	var failures error
 	if c.engine.options.clusterVariables { // then the cluster frees nothing by itself
 		ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
@@ -246,8 +296,8 @@ func (c *GraphContext) close() error {
 		c.mu.RLock()
 		graphs := maps.Clone(c.graphs)
 		c.mu.RUnlock()
-		for name, joined := range graphs {
-			failures = errors.Join(failures, c.remove(ctx, name, joined))
+		for _, joined := range graphs {
+			failures = errors.Join(failures, c.remove(ctx, joined))
 		}
 	}
 	return errors.Join(failures, c.engine.close())

@@ -3,6 +3,7 @@ package tf
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 )
 
 // membership is a graph's stay in a context, whose engine outlasts it.
@@ -10,11 +11,15 @@ type membership struct {
 	calls  sync.RWMutex // each call holds it for reading
 	ended  context.Context
 	cancel context.CancelFunc
+	gone   <-chan struct{} // ended's
+
+	abandoned atomic.Int64 // runs that have outlived their calls
 }
 
-func newMembership() *membership {
+func newMembership(open context.Context) *membership {
 	m := new(membership)
-	m.ended, m.cancel = context.WithCancel(context.Background())
+	m.ended, m.cancel = context.WithCancel(open)
+	m.gone = m.ended.Done()
 	return m
 }
 
@@ -22,6 +27,14 @@ func newMembership() *membership {
 func (m *membership) end() {
 	m.cancel()
 	m.calls.Lock() // for good
+}
+
+// countAbandoned also takes the nil membership of a call outside a context.
+func (m *membership) countAbandoned(n int64) {
+	abandonedRuns.Add(n)
+	if m != nil {
+		m.abandoned.Add(n)
+	}
 }
 
 func (c *call) takeTurnAsMember() error {

@@ -86,7 +86,10 @@ func (e *engine) place(nodes ...string) (map[string]string, error) {
 	targets := mapped(nodes, func(name string) cbridge.Operation { return e.output(endpoint{node: name}).Operation })
 	e.mu.Lock()
 	add := e.adder("")
-	targets = append(targets, add.add("NoOp", nil, nil).Operation)
+	if e.noOp == (cbridge.Operation{}) {
+		e.noOp = add.add("NoOp", nil, nil).Operation
+	}
+	targets = append(targets, e.noOp)
 	e.mu.Unlock()
 	if add.err != nil {
 		return nil, add.err

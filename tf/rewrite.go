@@ -46,8 +46,8 @@ func upgrade(def *tfpb.GraphDef, versions *tfpb.VersionDef) {
 	def.Versions = versions
 }
 
-// prefixNames puts a prefix, which ends in a slash, on a graph's nodes, loops and functions.
-func prefixNames(def *tfpb.GraphDef, prefix string) {
+// prefixNodes puts a prefix, which ends in a slash, on a graph's nodes and loops.
+func prefixNodes(def *tfpb.GraphDef, prefix string) {
 	for _, node := range def.Node {
 		node.Name = prefix + node.Name
 		for i, input := range node.Input {
@@ -65,7 +65,6 @@ func prefixNames(def *tfpb.GraphDef, prefix string) {
 			prefixAttr(node.Attr, "frame_name", prefix)
 		}
 	}
-	prefixFunctions(def, strings.TrimSuffix(prefix, "/")+"_")
 }
 
 func prefixAttr(attrs attrs, name, prefix string) {

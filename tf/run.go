@@ -56,7 +56,7 @@ func (c *call) runQuick() error {
 // call leaves at once, and the run takes over its frame and its place in the
 // lane until TensorFlow has stopped.
 func (c *call) runWaiting() error {
-	ctx, e, r, frame := c.ctx, c.engine, c.route, c.frame
+	ctx, e, r, frame, member := c.ctx, c.engine, c.route, c.frame, c.member
 	if !c.abandonable() {
 		return e.runUntilDone(ctx, r, frame)
 	}
@@ -66,7 +66,7 @@ func (c *call) runWaiting() error {
 		case done <- e.runUntilDone(ctx, r, frame):
 		case <-abandoned:
 			frame.Finish()
-			abandonedRuns.Add(-1)
+			member.countAbandoned(-1)
 			r.lane.leave()
 			e.leave()
 		}
@@ -85,7 +85,7 @@ func (c *call) runWaiting() error {
 	default:
 	}
 	c.frame, c.admitted = nil, false
-	abandonedRuns.Add(1)
+	member.countAbandoned(1)
 	close(abandoned)
 	return reason
 }

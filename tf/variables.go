@@ -110,6 +110,14 @@ func newVariableSet(e *engine) *variableSet {
 	return &variableSet{engine: e, byName: map[string]*variable{}}
 }
 
+func (s *variableSet) put(vars ...*variable) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, v := range vars {
+		s.byName[v.Name] = v
+	}
+}
+
 func (s *variableSet) sorted() []*variable {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
