@@ -26,7 +26,8 @@ type call struct {
 	elements     int              // in all the inputs
 	filling      bool             // some output has a destination
 
-	admitted bool // it has entered the engine and the lane
+	limit    *gate // the user's cap, which our own calls pass by
+	admitted bool  // it has entered the engine and the lane
 	frame    *cbridge.Frame
 	view     *storage.Buffer // owns the frame, while results point into it
 	info     CallInfo
@@ -99,6 +100,7 @@ func (c *call) do(err error) error {
 	if c.ctx == nil {
 		return fmt.Errorf("tf: call %s: nil context", c.key)
 	}
+	c.limit = c.engine.limit
 	if err = c.attempt(err); err != nil {
 		err = fmt.Errorf("tf: call %s: %w", c.key, err)
 	}
@@ -151,12 +153,16 @@ func (c *call) admit() error {
 		return err
 	}
 	var err error
-	if e.limit != nil {
-		err = e.limit.enter(c.ctx, e.closing)
+	var closing <-chan struct{} = e.closing
+	if c.member != nil {
+		closing = c.member.gone
+	}
+	if c.limit != nil {
+		err = c.limit.enter(c.ctx, closing)
 	}
 	if err == nil {
-		if err = c.route.lane.enter(c.ctx, e.closing); err != nil && e.limit != nil {
-			e.limit.leave()
+		if err = c.route.lane.enter(c.ctx, closing); err != nil && c.limit != nil {
+			c.limit.leave()
 		}
 	}
 	if c.admitted = err == nil; !c.admitted {
@@ -171,8 +177,8 @@ func (c *call) dismiss() {
 	if c.frame != nil && c.view == nil {
 		c.frame.Finish()
 	}
-	if e.limit != nil {
-		e.limit.leave()
+	if c.limit != nil {
+		c.limit.leave()
 	}
 	if c.admitted {
 		c.route.lane.leave()

@@ -133,7 +133,7 @@ func WithOpLibraries(paths ...string) Option {
 
 // WithMaxCalls lets at most running calls proceed at once, and at most waiting
 // more wait their turn. Any others fail at once with [ErrOverloaded]. By default
-// any number may wait.
+// any number may wait. Variables and checkpoints are read and written regardless.
 func WithMaxCalls(running, waiting int) Option {
 	return func(o *options) {
 		o.require(running >= 1 && waiting >= 0, "WithMaxCalls(%d, %d): running must be at least 1, and waiting at least 0", running, waiting)
