@@ -1,6 +1,7 @@
 package tf
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,7 +87,7 @@ func (c *GraphContext) restore(ctx context.Context, prefix string) error {
 	}
 	for _, v := range r.wanted {
 		r.readers[v.DType] = ""
-		r.namesakes[v.localName]++
+		r.namesakes[cmp.Or(v.localName, v.Name)]++
 	}
 	b := NewBuilder()
 	file, key := b.Placeholder("prefix", tensor.String, nil), b.Placeholder("key", tensor.String, nil)
@@ -111,7 +112,7 @@ func (c *GraphContext) restore(ctx context.Context, prefix string) error {
 // restoration reads the values of a context's variables from a checkpoint.
 type restoration struct {
 	wanted    []*variable
-	namesakes map[string]int // how many private variables have each name within their graphs
+	namesakes map[string]int // how many variables have each name within their graphs
 	session   *Session
 	readers   map[tensor.DType]string
 

@@ -136,8 +136,8 @@ func TestFailedSaveLeavesThePreviousCheckpoint(t *testing.T) {
 	requireSaved(1)
 
 	// A writer died at that same point.
-	require.NoError(t, os.Link(prefix+onlyShard, prefix+".previous"+onlyShard))
-	require.NoError(t, os.Link(prefix+".index", prefix+".previous.index"))
+	require.NoError(t, os.Link(prefix+onlyShard, prefix+".tensorbridge-backup"+onlyShard))
+	require.NoError(t, os.Link(prefix+".index", prefix+".tensorbridge-backup.index"))
 	require.NoError(t, os.Rename(checkpointHolding(t, map[string]any{"w": 3})+onlyShard, prefix+onlyShard))
 	requireSaved(1)
 
@@ -213,4 +213,36 @@ func TestModelOfTensorFlow1HasVariablesAndCheckpoints(t *testing.T) {
 	require.Equal(t, []float32{6, 8}, values[float32](t, call(t, signature(t, m, ""), nil)["y"]))
 	require.NoError(t, m.Restore(ctx, prefix))
 	require.Equal(t, []float32{1, 2}, variableAs[float32](t, m, "w"))
+}
+
+func TestSaveLeavesACheckpointOfASimilarNameAlone(t *testing.T) {
+	ctx, c, prefix := context.Background(), graphContext(t), filepath.Join(t.TempDir(), "weights")
+	s := joined(t, c, "g", weightGraph(t, "", 1))
+	runTargets(t, s, "init")
+	require.NoError(t, c.Save(ctx, prefix+".previous"))
+	runTargets(t, s, "step")
+	require.NoError(t, c.Save(ctx, prefix))
+	require.NoError(t, c.Restore(ctx, prefix+".previous"))
+	require.Equal(t, []int64{1}, variableAs[int64](t, c, "w"))
+}
+
+func TestPrivateVariableIsNotRestoredFromItsSharedNamesake(t *testing.T) {
+	ctx, c, prefix := context.Background(), graphContext(t), filepath.Join(t.TempDir(), "weights")
+	runTargets(t, joined(t, c, "new", weightGraph(t, "", []float32{1, 2})), "init")
+	require.NoError(t, c.Save(ctx, prefix))
+	joined(t, c, "old", pythonGraph(t, "legacy"))
+	require.NoError(t, c.SetVariable(ctx, "old:w", tensor.Vector([]float32{5, 6})))
+	require.NoError(t, c.Restore(ctx, prefix))
+	require.Equal(t, []float32{5, 6}, variableAs[float32](t, c, "old:w"))
+}
+
+func TestNilModelHasNoVariablesOrCheckpoints(t *testing.T) {
+	ctx, prefix := context.Background(), filepath.Join(t.TempDir(), "weights")
+	for _, m := range []*tf.Model{nil, {}} {
+		require.Empty(t, m.Variables())
+		_, err := m.Variable(ctx, "w")
+		for _, err := range []error{err, m.SetVariable(ctx, "w", nil), m.Save(ctx, prefix), m.Restore(ctx, prefix)} {
+			require.ErrorContains(t, err, "nil model")
+		}
+	}
 }

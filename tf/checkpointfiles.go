@@ -17,7 +17,7 @@ import (
 // earlier checkpoint, and a reader falls back on that if a writer died midway.
 const (
 	indexSuffix = ".index"
-	previous    = ".previous"
+	previous    = ".tensorbridge-backup" // every save deletes it, so no user may want the name
 )
 
 var dataSuffix = regexp.MustCompile(`^\.data-\d{5}-of-\d{5}$`)
