@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 )
 
 // A checkpoint is an index and its data files, and no rename replaces them all
@@ -85,6 +86,16 @@ func writeCheckpoint(prefix string, write func(staged string) error) error {
 	lock := checkpointLock(prefix)
 	lock.Lock()
 	defer lock.Unlock()
+	folder, err := os.Open(filepath.Dir(prefix))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	// This keeps other processes' renames from between ours. Not every file system can.
+	for syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) == syscall.EINTR {
+		continue
+	}
+	defer func() { _ = syscall.Flock(int(folder.Fd()), syscall.LOCK_UN) }() // a forked child may hold the file too
 	return publish(staged, prefix, files)
 }
 
