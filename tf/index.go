@@ -38,7 +38,10 @@ func (x *graphIndex) add(def *tfpb.GraphDef) traits {
 	}
 	var all traits
 	for _, node := range def.GetNode() {
-		t := x.nodeTraits(node, "", bodies)
+		t := x.nodeTraits(node, bodies)
+		if len(t.blockers) > 0 { // two calls of one function can wait for different things
+			t.blockers = []string{node.Name}
+		}
 		x.nodes[node.Name] = indexedNode{op: node.Op, inputs: node.Input, traits: t}
 		all.merge(t)
 		x.savedState = x.savedState || isVariable(node.Op) || strings.HasPrefix(node.Op, "Mutable")
@@ -49,7 +52,7 @@ func (x *graphIndex) add(def *tfpb.GraphDef) traits {
 	return all
 }
 
-func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, scope string, bodies map[string]*tfpb.FunctionDef) traits {
+func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, bodies map[string]*tfpb.FunctionDef) traits {
 	x.unnamedVariables = x.unnamedVariables || isUnnamedHandle(node)
 	t, isFunction := x.functionTraits(node.Op, bodies)
 	if !isFunction {
@@ -60,7 +63,7 @@ func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, scope string, bodies map[str
 		t = traits{keepsFeeds: info.keepsFeeds, writesFeeds: info.writesFeeds, showsState: info.showsState, loops: info.loops}
 		x.boundVariants = x.boundVariants || info.boundVariant
 		if info.blocks {
-			t.blockers = []string{scope + node.Name}
+			t.blockers = []string{node.Name}
 		}
 	}
 	for name, attr := range node.Attr {
@@ -74,7 +77,7 @@ func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, scope string, bodies map[str
 		for _, f := range functions {
 			called, ok := x.functionTraits(f.Name, bodies)
 			if !ok { // an op can stand in for a function
-				called = x.nodeTraits(&tfpb.NodeDef{Name: node.Name, Op: f.Name}, scope, bodies)
+				called = x.nodeTraits(&tfpb.NodeDef{Name: node.Name, Op: f.Name}, bodies)
 			}
 			t.merge(called)
 		}
@@ -98,7 +101,7 @@ func (x *graphIndex) functionTraits(name string, bodies map[string]*tfpb.Functio
 	x.functions[name] = traits{loops: true, keepsFeeds: true, spinners: manySpinners}
 	t := traits{calls: 1}
 	for _, node := range body.NodeDef {
-		t.merge(x.nodeTraits(node, name+"/", bodies))
+		t.merge(x.nodeTraits(node, bodies))
 	}
 	t.noteXLA(body.Attr)
 	x.functions[name] = t
