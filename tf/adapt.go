@@ -34,7 +34,7 @@ type adaptation struct {
 // names it, and the names made from that, such as an optimizer's slots.
 var defaultName = regexp.MustCompile(`(^|/)[Vv]ariable(_\d+)*(/|$)`)
 
-func (c *GraphContext) adapt(name string, def *tfpb.GraphDef) (*adaptation, error) {
+func (c *GraphContext) adapt(name string, def *tfpb.GraphDef, outputs map[string][]Spec) (*adaptation, error) {
 	a := &adaptation{
 		context: c, name: name, prefix: fmt.Sprintf("graph%d/", c.added), def: def,
 		fresh: map[string]*variable{}, declarations: map[*variable][]*tfpb.NodeDef{}, byNode: map[string]*variable{},
@@ -50,15 +50,27 @@ func (c *GraphContext) adapt(name string, def *tfpb.GraphDef) (*adaptation, erro
 	}
 	prefixFunctions(a.def, functions) // only now, since an unnamed variable goes by its function's name
 	for _, node := range a.def.Node {
-		if node.Op != "AssignVariableOp" {
-			continue
-		}
-		if v := a.byNode[parseEndpoint(node.Input[0]).node]; v != nil && v.hasFixedShape() {
-			node.Attr["validate_shape"] = boolAttr(true)
+		if node.Op == "AssignVariableOp" {
+			a.guardShape(node, outputs)
 		}
 	}
 	a.def.Node = append(a.def.Node, a.ours...)
 	return a, nil
+}
+
+// guardShape keeps an assignment to the variable's declared shape. TensorFlow's
+// own validate_shape lets any first value through.
+func (a *adaptation) guardShape(assign *tfpb.NodeDef, outputs map[string][]Spec) {
+	v, from := a.byNode[parseEndpoint(assign.Input[0]).node], parseEndpoint(assign.Input[1])
+	if v == nil || !v.hasFixedShape() {
+		return
+	}
+	if value := outputs[strings.TrimPrefix(from.node, a.prefix)][from.index]; !value.AnyRank && slices.Equal(value.Shape, v.Shape) {
+		assign.Attr["validate_shape"] = boolAttr(true) // an inferred shape can be wrong
+		return
+	}
+	assign.Input[1] = a.addNode("EnsureShape", attrs{"T": typeAttr(v.DType), "shape": v.shapeAttr}, assign.Input[1])
+	a.ours[len(a.ours)-1].Device = assign.Device
 }
 
 // adaptResource gives a variable, table or queue its name in the session.

@@ -44,6 +44,11 @@ func (c *GraphContext) save(ctx context.Context, prefix string) error {
 		return err
 	}
 	defer closeAll(values)
+	for i, v := range vars {
+		if err := v.checkValue(values[i].DType(), values[i].Shape()); err != nil {
+			return err // Restore would refuse the checkpoint
+		}
+	}
 
 	b, feeds := NewBuilder(), Tensors{}
 	placeholders := make([]Output, len(vars))

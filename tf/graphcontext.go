@@ -161,7 +161,7 @@ func (c *GraphContext) nodesFor(name string, g *Graph) (*graphNodes, error) {
 	e := c.engine
 	reusable := !e.remote() && startsAfresh(def) // a worker can go on with a run that has failed here
 	c.added++
-	a, err := c.adapt(name, def)
+	a, err := c.adapt(name, def, g.outputs)
 	if err != nil {
 		return nil, err
 	}

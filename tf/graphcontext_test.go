@@ -327,3 +327,8 @@ func BenchmarkContextVariable(b *testing.B) {
 		})
 	}
 }
+
+func TestUnknownOutputGoesByTheGraphsOwnName(t *testing.T) {
+	_, err := joined(t, graphContext(t), "g", weightGraph(t, "", 1)).Run(context.Background(), nil, []string{"y:3"})
+	require.ErrorContains(t, err, `operation "y" has 1 outputs, so there is no "y:3"`)
+}

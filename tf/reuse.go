@@ -36,11 +36,11 @@ func parseCanonical(graphDef []byte) (*tfpb.GraphDef, error) {
 }
 
 // functionPrefix is the same for equal libraries, which TensorFlow then holds
-// once, unless their functions name resources or decide a graph's lanes.
+// once, unless their functions name resources.
 func functionPrefix(def *tfpb.GraphDef, own string) (string, error) {
 	for _, f := range def.GetLibrary().GetFunction() {
 		for _, node := range f.NodeDef {
-			if info, ok := lookupOp(node.Op); ok && (info.blocks || attrDef(info.def, "shared_name") != nil) {
+			if info, ok := lookupOp(node.Op); ok && attrDef(info.def, "shared_name") != nil {
 				return strings.TrimSuffix(own, "/") + "_", nil
 			}
 		}

@@ -3,6 +3,7 @@ package tf
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -87,9 +88,11 @@ func (e *engine) output(at endpoint) cbridge.Output {
 	return cbridge.Output{Operation: op, Index: int32(at.index)}
 }
 
-// describe returns the dtype and shape that the graph gives a tensor.
-func describe(graph *cbridge.Graph, at endpoint) (Spec, error) {
+// describe returns the dtype and shape that the graph gives a tensor. Its errors
+// leave out prefix, which users do not know.
+func describe(graph *cbridge.Graph, prefix string, at endpoint) (Spec, error) {
 	op, ok := graph.Operation(at.node)
+	at.node = strings.TrimPrefix(at.node, prefix)
 	if !ok {
 		return Spec{}, fmt.Errorf("the graph has no operation %q", at.node)
 	}

@@ -211,7 +211,7 @@ func (s *Session) ports(names []string) ([]port, error) {
 	for i, name := range names {
 		at, err := s.locate(name)
 		if err == nil {
-			ports[i].Spec, err = describe(s.engine.graph, at)
+			ports[i].Spec, err = describe(s.engine.graph, s.prefix, at)
 		}
 		if err != nil {
 			return nil, &InputError{Name: name, Err: err}

@@ -38,7 +38,7 @@ func portsOf(graph *cbridge.Graph, infos map[string]*tfpb.TensorInfo) ([]port, e
 	ports := make([]port, 0, len(dense))
 	for name, info := range dense {
 		at := parseEndpoint(info.GetName())
-		spec, err := describe(graph, at)
+		spec, err := describe(graph, "", at)
 		if err != nil {
 			return nil, fmt.Errorf("%q: %w", name, err)
 		}

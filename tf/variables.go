@@ -23,6 +23,8 @@ type variable struct {
 	device    string // where a context has pinned it
 	localName string // its name within its graph, if it is private to one
 
+	shapeAttr *tfpb.AttrValue
+
 	getter, setter atomic.Pointer[Signature]
 }
 
@@ -37,7 +39,7 @@ const anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 // declaredBy describes the variable of a node. A variable's container is part of its name.
 func declaredBy(node *tfpb.NodeDef) *variable {
-	v := &variable{legacy: node.Op != "VarHandleOp", node: node.Name}
+	v := &variable{legacy: node.Op != "VarHandleOp", node: node.Name, shapeAttr: node.Attr["shape"]}
 	v.Name, v.DType = cmp.Or(sharedName(node), node.Name), tensor.DType(node.Attr["dtype"].GetType())
 	if container := string(node.Attr["container"].GetS()); container != "" && container != "localhost" {
 		v.Name = container + "/" + v.Name
@@ -65,7 +67,8 @@ func (v *variable) accessorNodes() []*tfpb.NodeDef {
 	node := func(name, opType string, attrs attrs, inputs ...string) *tfpb.NodeDef {
 		return &tfpb.NodeDef{Name: v.accessors + name, Op: opType, Attr: attrs, Input: inputs}
 	}
-	dt, fixed, value := typeAttr(v.DType), boolAttr(v.hasFixedShape()), v.accessors+valueNode
+	// We check values against the declared shape; TensorFlow would use the last value's.
+	dt, unchecked, value := typeAttr(v.DType), boolAttr(false), v.accessors+valueNode
 	placeholder := node(valueNode, "Placeholder", attrs{"dtype": dt})
 	if v.legacy {
 		return []*tfpb.NodeDef{
@@ -73,7 +76,7 @@ func (v *variable) accessorNodes() []*tfpb.NodeDef {
 			node(readNode, "Identity", attrs{"T": dt}, v.node),
 			node(readyNode, "IsVariableInitialized", attrs{"dtype": dt}, v.node),
 			node(shapeNode, "Shape", attrs{"T": dt, "out_type": typeAttr(tensor.Int64)}, v.node),
-			node(assignNode, "Assign", attrs{"T": dt, "validate_shape": fixed}, v.node, value),
+			node(assignNode, "Assign", attrs{"T": dt, "validate_shape": unchecked}, v.node, value),
 		}
 	}
 	return []*tfpb.NodeDef{
@@ -81,7 +84,7 @@ func (v *variable) accessorNodes() []*tfpb.NodeDef {
 		node(readNode, "ReadVariableOp", attrs{"dtype": dt}, v.node),
 		node(readyNode, "VarIsInitializedOp", nil, v.node),
 		node(shapeNode, "VariableShape", attrs{"out_type": typeAttr(tensor.Int64)}, v.node),
-		node(assignNode, "AssignVariableOp", attrs{"dtype": dt, "validate_shape": fixed}, v.node, value),
+		node(assignNode, "AssignVariableOp", attrs{"dtype": dt, "validate_shape": unchecked}, v.node, value),
 	}
 }
 

@@ -591,12 +591,16 @@ func (x *FunctionDefLibrary) GetRegisteredGradients() []*FunctionDefLibrary_Regi
 }
 
 type FunctionDef struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Signature     *OpDef                 `protobuf:"bytes,1,opt,name=signature,proto3" json:"signature,omitempty"`
-	NodeDef       []*NodeDef             `protobuf:"bytes,3,rep,name=node_def,json=nodeDef,proto3" json:"node_def,omitempty"`
-	Attr          map[string]*AttrValue  `protobuf:"bytes,5,rep,name=attr,proto3" json:"attr,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state               protoimpl.MessageState           `protogen:"open.v1"`
+	Signature           *OpDef                           `protobuf:"bytes,1,opt,name=signature,proto3" json:"signature,omitempty"`
+	NodeDef             []*NodeDef                       `protobuf:"bytes,3,rep,name=node_def,json=nodeDef,proto3" json:"node_def,omitempty"`
+	Attr                map[string]*AttrValue            `protobuf:"bytes,5,rep,name=attr,proto3" json:"attr,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Ret                 map[string]string                `protobuf:"bytes,4,rep,name=ret,proto3" json:"ret,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	ControlRet          map[string]string                `protobuf:"bytes,6,rep,name=control_ret,json=controlRet,proto3" json:"control_ret,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	ArgAttr             map[uint32]*FunctionDef_ArgAttrs `protobuf:"bytes,7,rep,name=arg_attr,json=argAttr,proto3" json:"arg_attr,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	ResourceArgUniqueId map[uint32]uint32                `protobuf:"bytes,8,rep,name=resource_arg_unique_id,json=resourceArgUniqueId,proto3" json:"resource_arg_unique_id,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *FunctionDef) Reset() {
@@ -646,6 +650,34 @@ func (x *FunctionDef) GetNodeDef() []*NodeDef {
 func (x *FunctionDef) GetAttr() map[string]*AttrValue {
 	if x != nil {
 		return x.Attr
+	}
+	return nil
+}
+
+func (x *FunctionDef) GetRet() map[string]string {
+	if x != nil {
+		return x.Ret
+	}
+	return nil
+}
+
+func (x *FunctionDef) GetControlRet() map[string]string {
+	if x != nil {
+		return x.ControlRet
+	}
+	return nil
+}
+
+func (x *FunctionDef) GetArgAttr() map[uint32]*FunctionDef_ArgAttrs {
+	if x != nil {
+		return x.ArgAttr
+	}
+	return nil
+}
+
+func (x *FunctionDef) GetResourceArgUniqueId() map[uint32]uint32 {
+	if x != nil {
+		return x.ResourceArgUniqueId
 	}
 	return nil
 }
@@ -1798,6 +1830,51 @@ func (x *FunctionDefLibrary_RegisteredGradient) GetGradientFunc() string {
 	return ""
 }
 
+// These are declared only so that equal functions serialize alike.
+type FunctionDef_ArgAttrs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attr          map[string]*AttrValue  `protobuf:"bytes,1,rep,name=attr,proto3" json:"attr,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FunctionDef_ArgAttrs) Reset() {
+	*x = FunctionDef_ArgAttrs{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FunctionDef_ArgAttrs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FunctionDef_ArgAttrs) ProtoMessage() {}
+
+func (x *FunctionDef_ArgAttrs) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FunctionDef_ArgAttrs.ProtoReflect.Descriptor instead.
+func (*FunctionDef_ArgAttrs) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{7, 1}
+}
+
+func (x *FunctionDef_ArgAttrs) GetAttr() map[string]*AttrValue {
+	if x != nil {
+		return x.Attr
+	}
+	return nil
+}
+
 type OpDef_ArgDef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1812,7 +1889,7 @@ type OpDef_ArgDef struct {
 
 func (x *OpDef_ArgDef) Reset() {
 	*x = OpDef_ArgDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1824,7 +1901,7 @@ func (x *OpDef_ArgDef) String() string {
 func (*OpDef_ArgDef) ProtoMessage() {}
 
 func (x *OpDef_ArgDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +1970,7 @@ type OpDef_AttrDef struct {
 
 func (x *OpDef_AttrDef) Reset() {
 	*x = OpDef_AttrDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1905,7 +1982,7 @@ func (x *OpDef_AttrDef) String() string {
 func (*OpDef_AttrDef) ProtoMessage() {}
 
 func (x *OpDef_AttrDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1952,7 +2029,7 @@ type TrackableObjectGraph_SerializedTensor struct {
 
 func (x *TrackableObjectGraph_SerializedTensor) Reset() {
 	*x = TrackableObjectGraph_SerializedTensor{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1964,7 +2041,7 @@ func (x *TrackableObjectGraph_SerializedTensor) String() string {
 func (*TrackableObjectGraph_SerializedTensor) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_SerializedTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2003,7 +2080,7 @@ type TrackableObjectGraph_TrackableObject struct {
 
 func (x *TrackableObjectGraph_TrackableObject) Reset() {
 	*x = TrackableObjectGraph_TrackableObject{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[33]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2015,7 +2092,7 @@ func (x *TrackableObjectGraph_TrackableObject) String() string {
 func (*TrackableObjectGraph_TrackableObject) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[33]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2048,7 +2125,7 @@ type MetaGraphDef_MetaInfoDef struct {
 
 func (x *MetaGraphDef_MetaInfoDef) Reset() {
 	*x = MetaGraphDef_MetaInfoDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[34]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2060,7 +2137,7 @@ func (x *MetaGraphDef_MetaInfoDef) String() string {
 func (*MetaGraphDef_MetaInfoDef) ProtoMessage() {}
 
 func (x *MetaGraphDef_MetaInfoDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[34]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2099,7 +2176,7 @@ type CollectionDef_NodeList struct {
 
 func (x *CollectionDef_NodeList) Reset() {
 	*x = CollectionDef_NodeList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[37]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2111,7 +2188,7 @@ func (x *CollectionDef_NodeList) String() string {
 func (*CollectionDef_NodeList) ProtoMessage() {}
 
 func (x *CollectionDef_NodeList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[37]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2143,7 +2220,7 @@ type CollectionDef_Any struct {
 
 func (x *CollectionDef_Any) Reset() {
 	*x = CollectionDef_Any{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2155,7 +2232,7 @@ func (x *CollectionDef_Any) String() string {
 func (*CollectionDef_Any) ProtoMessage() {}
 
 func (x *CollectionDef_Any) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2187,7 +2264,7 @@ type CollectionDef_AnyList struct {
 
 func (x *CollectionDef_AnyList) Reset() {
 	*x = CollectionDef_AnyList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2199,7 +2276,7 @@ func (x *CollectionDef_AnyList) String() string {
 func (*CollectionDef_AnyList) ProtoMessage() {}
 
 func (x *CollectionDef_AnyList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2233,7 +2310,7 @@ type TensorInfo_CooSparse struct {
 
 func (x *TensorInfo_CooSparse) Reset() {
 	*x = TensorInfo_CooSparse{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2245,7 +2322,7 @@ func (x *TensorInfo_CooSparse) String() string {
 func (*TensorInfo_CooSparse) ProtoMessage() {}
 
 func (x *TensorInfo_CooSparse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2291,7 +2368,7 @@ type TensorInfo_TypeSpec struct {
 
 func (x *TensorInfo_TypeSpec) Reset() {
 	*x = TensorInfo_TypeSpec{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2303,7 +2380,7 @@ func (x *TensorInfo_TypeSpec) String() string {
 func (*TensorInfo_TypeSpec) ProtoMessage() {}
 
 func (x *TensorInfo_TypeSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2336,7 +2413,7 @@ type TensorInfo_CompositeTensor struct {
 
 func (x *TensorInfo_CompositeTensor) Reset() {
 	*x = TensorInfo_CompositeTensor{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2348,7 +2425,7 @@ func (x *TensorInfo_CompositeTensor) String() string {
 func (*TensorInfo_CompositeTensor) ProtoMessage() {}
 
 func (x *TensorInfo_CompositeTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2441,14 +2518,36 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\rfunction_name\x18\x01 \x01(\tR\ffunctionName\x12#\n" +
 	"\rgradient_func\x18\x02 \x01(\tR\fgradientFunc\x1a9\n" +
 	"\x12RegisteredGradient\x12#\n" +
-	"\rgradient_func\x18\x01 \x01(\tR\fgradientFunc\"\x91\x02\n" +
+	"\rgradient_func\x18\x01 \x01(\tR\fgradientFunc\"\xa2\b\n" +
 	"\vFunctionDef\x126\n" +
 	"\tsignature\x18\x01 \x01(\v2\x18.tensorbridge.tfpb.OpDefR\tsignature\x125\n" +
 	"\bnode_def\x18\x03 \x03(\v2\x1a.tensorbridge.tfpb.NodeDefR\anodeDef\x12<\n" +
-	"\x04attr\x18\x05 \x03(\v2(.tensorbridge.tfpb.FunctionDef.AttrEntryR\x04attr\x1aU\n" +
+	"\x04attr\x18\x05 \x03(\v2(.tensorbridge.tfpb.FunctionDef.AttrEntryR\x04attr\x129\n" +
+	"\x03ret\x18\x04 \x03(\v2'.tensorbridge.tfpb.FunctionDef.RetEntryR\x03ret\x12O\n" +
+	"\vcontrol_ret\x18\x06 \x03(\v2..tensorbridge.tfpb.FunctionDef.ControlRetEntryR\n" +
+	"controlRet\x12F\n" +
+	"\barg_attr\x18\a \x03(\v2+.tensorbridge.tfpb.FunctionDef.ArgAttrEntryR\aargAttr\x12l\n" +
+	"\x16resource_arg_unique_id\x18\b \x03(\v27.tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntryR\x13resourceArgUniqueId\x1aU\n" +
 	"\tAttrEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
-	"\x05value\x18\x02 \x01(\v2\x1c.tensorbridge.tfpb.AttrValueR\x05value:\x028\x01\"\x94\x04\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.tensorbridge.tfpb.AttrValueR\x05value:\x028\x01\x1a\xa8\x01\n" +
+	"\bArgAttrs\x12E\n" +
+	"\x04attr\x18\x01 \x03(\v21.tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntryR\x04attr\x1aU\n" +
+	"\tAttrEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.tensorbridge.tfpb.AttrValueR\x05value:\x028\x01\x1a6\n" +
+	"\bRetEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
+	"\x0fControlRetEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1ac\n" +
+	"\fArgAttrEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12=\n" +
+	"\x05value\x18\x02 \x01(\v2'.tensorbridge.tfpb.FunctionDef.ArgAttrsR\x05value:\x028\x01\x1aF\n" +
+	"\x18ResourceArgUniqueIdEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x94\x04\n" +
 	"\x05OpDef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12<\n" +
 	"\tinput_arg\x18\x02 \x03(\v2\x1f.tensorbridge.tfpb.OpDef.ArgDefR\binputArg\x12>\n" +
@@ -2594,7 +2693,7 @@ func file_internal_tfpb_tfpb_proto_rawDescGZIP() []byte {
 	return file_internal_tfpb_tfpb_proto_rawDescData
 }
 
-var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
 var file_internal_tfpb_tfpb_proto_goTypes = []any{
 	(*GraphDef)(nil),                       // 0: tensorbridge.tfpb.GraphDef
 	(*VersionDef)(nil),                     // 1: tensorbridge.tfpb.VersionDef
@@ -2625,24 +2724,30 @@ var file_internal_tfpb_tfpb_proto_goTypes = []any{
 	(*TensorShape_Dim)(nil),                // 26: tensorbridge.tfpb.TensorShape.Dim
 	(*FunctionDefLibrary_GradientDef)(nil), // 27: tensorbridge.tfpb.FunctionDefLibrary.GradientDef
 	(*FunctionDefLibrary_RegisteredGradient)(nil), // 28: tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
-	nil,                   // 29: tensorbridge.tfpb.FunctionDef.AttrEntry
-	(*OpDef_ArgDef)(nil),  // 30: tensorbridge.tfpb.OpDef.ArgDef
-	(*OpDef_AttrDef)(nil), // 31: tensorbridge.tfpb.OpDef.AttrDef
-	(*TrackableObjectGraph_SerializedTensor)(nil), // 32: tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
-	(*TrackableObjectGraph_TrackableObject)(nil),  // 33: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
-	(*MetaGraphDef_MetaInfoDef)(nil),              // 34: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
-	nil,                                           // 35: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	nil,                                           // 36: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	(*CollectionDef_NodeList)(nil),                // 37: tensorbridge.tfpb.CollectionDef.NodeList
-	(*CollectionDef_Any)(nil),                     // 38: tensorbridge.tfpb.CollectionDef.Any
-	(*CollectionDef_AnyList)(nil),                 // 39: tensorbridge.tfpb.CollectionDef.AnyList
-	nil,                                           // 40: tensorbridge.tfpb.SignatureDef.InputsEntry
-	nil,                                           // 41: tensorbridge.tfpb.SignatureDef.OutputsEntry
-	nil,                                           // 42: tensorbridge.tfpb.SignatureDef.DefaultsEntry
-	(*TensorInfo_CooSparse)(nil),                  // 43: tensorbridge.tfpb.TensorInfo.CooSparse
-	(*TensorInfo_TypeSpec)(nil),                   // 44: tensorbridge.tfpb.TensorInfo.TypeSpec
-	(*TensorInfo_CompositeTensor)(nil),            // 45: tensorbridge.tfpb.TensorInfo.CompositeTensor
-	nil,                                           // 46: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	nil,                          // 29: tensorbridge.tfpb.FunctionDef.AttrEntry
+	(*FunctionDef_ArgAttrs)(nil), // 30: tensorbridge.tfpb.FunctionDef.ArgAttrs
+	nil,                          // 31: tensorbridge.tfpb.FunctionDef.RetEntry
+	nil,                          // 32: tensorbridge.tfpb.FunctionDef.ControlRetEntry
+	nil,                          // 33: tensorbridge.tfpb.FunctionDef.ArgAttrEntry
+	nil,                          // 34: tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	nil,                          // 35: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	(*OpDef_ArgDef)(nil),         // 36: tensorbridge.tfpb.OpDef.ArgDef
+	(*OpDef_AttrDef)(nil),        // 37: tensorbridge.tfpb.OpDef.AttrDef
+	(*TrackableObjectGraph_SerializedTensor)(nil), // 38: tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	(*TrackableObjectGraph_TrackableObject)(nil),  // 39: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	(*MetaGraphDef_MetaInfoDef)(nil),              // 40: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	nil,                                           // 41: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	nil,                                           // 42: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	(*CollectionDef_NodeList)(nil),                // 43: tensorbridge.tfpb.CollectionDef.NodeList
+	(*CollectionDef_Any)(nil),                     // 44: tensorbridge.tfpb.CollectionDef.Any
+	(*CollectionDef_AnyList)(nil),                 // 45: tensorbridge.tfpb.CollectionDef.AnyList
+	nil,                                           // 46: tensorbridge.tfpb.SignatureDef.InputsEntry
+	nil,                                           // 47: tensorbridge.tfpb.SignatureDef.OutputsEntry
+	nil,                                           // 48: tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	(*TensorInfo_CooSparse)(nil),                  // 49: tensorbridge.tfpb.TensorInfo.CooSparse
+	(*TensorInfo_TypeSpec)(nil),                   // 50: tensorbridge.tfpb.TensorInfo.TypeSpec
+	(*TensorInfo_CompositeTensor)(nil),            // 51: tensorbridge.tfpb.TensorInfo.CompositeTensor
+	nil,                                           // 52: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
 }
 var file_internal_tfpb_tfpb_proto_depIdxs = []int32{
 	2,  // 0: tensorbridge.tfpb.GraphDef.node:type_name -> tensorbridge.tfpb.NodeDef
@@ -2660,49 +2765,56 @@ var file_internal_tfpb_tfpb_proto_depIdxs = []int32{
 	8,  // 12: tensorbridge.tfpb.FunctionDef.signature:type_name -> tensorbridge.tfpb.OpDef
 	2,  // 13: tensorbridge.tfpb.FunctionDef.node_def:type_name -> tensorbridge.tfpb.NodeDef
 	29, // 14: tensorbridge.tfpb.FunctionDef.attr:type_name -> tensorbridge.tfpb.FunctionDef.AttrEntry
-	30, // 15: tensorbridge.tfpb.OpDef.input_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
-	30, // 16: tensorbridge.tfpb.OpDef.output_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
-	31, // 17: tensorbridge.tfpb.OpDef.attr:type_name -> tensorbridge.tfpb.OpDef.AttrDef
-	8,  // 18: tensorbridge.tfpb.OpList.op:type_name -> tensorbridge.tfpb.OpDef
-	33, // 19: tensorbridge.tfpb.TrackableObjectGraph.nodes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
-	12, // 20: tensorbridge.tfpb.SavedModel.meta_graphs:type_name -> tensorbridge.tfpb.MetaGraphDef
-	34, // 21: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
-	13, // 22: tensorbridge.tfpb.MetaGraphDef.saver_def:type_name -> tensorbridge.tfpb.SaverDef
-	35, // 23: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	36, // 24: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	15, // 25: tensorbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> tensorbridge.tfpb.AssetFileDef
-	37, // 26: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
-	39, // 27: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
-	17, // 28: tensorbridge.tfpb.AssetFileDef.tensor_info:type_name -> tensorbridge.tfpb.TensorInfo
-	40, // 29: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
-	41, // 30: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
-	42, // 31: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
-	5,  // 32: tensorbridge.tfpb.TensorInfo.tensor_shape:type_name -> tensorbridge.tfpb.TensorShape
-	43, // 33: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
-	45, // 34: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
-	46, // 35: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
-	19, // 36: tensorbridge.tfpb.ConfigProto.gpu_options:type_name -> tensorbridge.tfpb.GPUOptions
-	20, // 37: tensorbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> tensorbridge.tfpb.ThreadPoolOption
-	0,  // 38: tensorbridge.tfpb.RunMetadata.partition_graphs:type_name -> tensorbridge.tfpb.GraphDef
-	3,  // 39: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	5,  // 40: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
-	4,  // 41: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
-	3,  // 42: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 43: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 44: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
-	32, // 45: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject.attributes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
-	14, // 46: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
-	16, // 47: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
-	38, // 48: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
-	17, // 49: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	17, // 50: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	44, // 51: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
-	17, // 52: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	31, // 15: tensorbridge.tfpb.FunctionDef.ret:type_name -> tensorbridge.tfpb.FunctionDef.RetEntry
+	32, // 16: tensorbridge.tfpb.FunctionDef.control_ret:type_name -> tensorbridge.tfpb.FunctionDef.ControlRetEntry
+	33, // 17: tensorbridge.tfpb.FunctionDef.arg_attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrEntry
+	34, // 18: tensorbridge.tfpb.FunctionDef.resource_arg_unique_id:type_name -> tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	36, // 19: tensorbridge.tfpb.OpDef.input_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
+	36, // 20: tensorbridge.tfpb.OpDef.output_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
+	37, // 21: tensorbridge.tfpb.OpDef.attr:type_name -> tensorbridge.tfpb.OpDef.AttrDef
+	8,  // 22: tensorbridge.tfpb.OpList.op:type_name -> tensorbridge.tfpb.OpDef
+	39, // 23: tensorbridge.tfpb.TrackableObjectGraph.nodes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	12, // 24: tensorbridge.tfpb.SavedModel.meta_graphs:type_name -> tensorbridge.tfpb.MetaGraphDef
+	40, // 25: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	13, // 26: tensorbridge.tfpb.MetaGraphDef.saver_def:type_name -> tensorbridge.tfpb.SaverDef
+	41, // 27: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	42, // 28: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	15, // 29: tensorbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> tensorbridge.tfpb.AssetFileDef
+	43, // 30: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
+	45, // 31: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
+	17, // 32: tensorbridge.tfpb.AssetFileDef.tensor_info:type_name -> tensorbridge.tfpb.TensorInfo
+	46, // 33: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
+	47, // 34: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
+	48, // 35: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	5,  // 36: tensorbridge.tfpb.TensorInfo.tensor_shape:type_name -> tensorbridge.tfpb.TensorShape
+	49, // 37: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
+	51, // 38: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
+	52, // 39: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	19, // 40: tensorbridge.tfpb.ConfigProto.gpu_options:type_name -> tensorbridge.tfpb.GPUOptions
+	20, // 41: tensorbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> tensorbridge.tfpb.ThreadPoolOption
+	0,  // 42: tensorbridge.tfpb.RunMetadata.partition_graphs:type_name -> tensorbridge.tfpb.GraphDef
+	3,  // 43: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	5,  // 44: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
+	4,  // 45: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
+	3,  // 46: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 47: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	35, // 48: tensorbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	30, // 49: tensorbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs
+	3,  // 50: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 51: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
+	38, // 52: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject.attributes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	14, // 53: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
+	16, // 54: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
+	44, // 55: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
+	17, // 56: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	17, // 57: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	50, // 58: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
+	17, // 59: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_internal_tfpb_tfpb_proto_init() }
@@ -2730,7 +2842,7 @@ func file_internal_tfpb_tfpb_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_tfpb_tfpb_proto_rawDesc), len(file_internal_tfpb_tfpb_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   47,
+			NumMessages:   53,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
