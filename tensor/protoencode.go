@@ -132,7 +132,7 @@ func (e *protoEncoder) fixed(t *Tensor, depth int) {
 		payload = e.claim(len(t.bytes()))
 		copy(payload, t.bytes())
 		// FromBuffer can bring in other bytes, which TensorFlow refuses.
-		if t.DType() == Bool && !allBools(payload) {
+		if t.DType() == Bool && !storage.AllBools(payload) {
 			for i, b := range payload {
 				payload[i] = min(b, 1)
 			}

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tensorbridge/tensorbridge/internal/storage"
 	"github.com/tensorbridge/tensorbridge/internal/wire"
 )
 
@@ -16,7 +17,7 @@ var errBoolByte = errors.New("a bool in tensor_content is neither 0 nor 1")
 // fillFixed overwrites all of dst, which is aligned, with a fixed-width tensor's elements.
 func fillFixed(dst []byte, h *protoHeader) (err error) {
 	if len(h.content) > 0 {
-		if h.dtype == Bool && !allBools(h.content) {
+		if h.dtype == Bool && !storage.AllBools(h.content) {
 			return errBoolByte
 		}
 		copy(dst, h.content)
@@ -103,17 +104,6 @@ func repeatLast[T any](s []T, filled, width int) {
 	for last := filled - width; filled < len(s); {
 		filled += copy(s[filled:], s[last:filled])
 	}
-}
-
-func allBools(b []byte) bool {
-	var bits uint64
-	for ; len(b) >= 8; b = b[8:] {
-		bits |= binary.LittleEndian.Uint64(b)
-	}
-	for _, x := range b {
-		bits |= uint64(x)
-	}
-	return bits&^0x0101010101010101 == 0
 }
 
 // maxVarints is the most elements that a nested tensor writes as varints.

@@ -109,6 +109,9 @@ func TestRandomMapsMatchTheLayoutBothWays(t *testing.T) {
 			}
 			e.key, e.data = strings.Repeat("\xff\x00", random.IntN(9))+fmt.Sprint(i), make([]byte, size)
 			_, _ = source.Read(e.data)
+			for j := 0; dt == tensor.Bool && j < size; j++ {
+				e.data[j] &= 1
+			}
 			value, err := tensor.FromBuffer(dt, e.dims, e.data, nil)
 			require.NoError(t, err)
 			require.NoError(t, m.Set(e.key, value))
@@ -206,6 +209,7 @@ func TestBadFlatBytesAreErrorsWithKeyAndOffset(t *testing.T) {
 		`data length 8 disagrees with int32[4611686018427387906]`:         patched(27, 1<<62+2),
 		`key "ab" at offset 35: data length 4 disagrees with int32[2]`:    patched(35, 4),
 		`key "x" at offset 17: torch's complex32 (code 8) has no Tensor`:  flatBytes(flatEntry{"x", 8, nil, make([]byte, 4)}),
+		`key "x" at offset 34: a bool is neither 0 nor 1`:                 flatBytes(flatEntry{"x", 11, nil, []byte{2}}),
 		`key "x" at offset 17: unknown dtype code 200`:                    flatBytes(flatEntry{"x", 200, nil, nil}),
 		`key "x" at offset 26: shape [1099511627776,1099511627776] overf`: flatBytes(flatEntry{"x", 0, []int64{1 << 40, 1 << 40}, nil}),
 	} {

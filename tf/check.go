@@ -77,6 +77,9 @@ func (c *call) checkArguments() error {
 		if layout.Len == 0 && overflowsWithoutZeros(layout.Shape) {
 			return inputErrorf(in.Name, "input %q is %s, whose other dimensions overflow the element count", in.Name, typeOf(t))
 		}
+		if in.DType == tensor.Bool && layout.Data != nil && !storage.AllBools((*storage.Array)(t).Bytes(1)) {
+			return inputErrorf(in.Name, "input %q holds a bool whose byte is neither 0 nor 1", in.Name)
+		}
 		c.elements += layout.Len
 	}
 	for i, t := range c.destinations {

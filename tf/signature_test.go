@@ -51,6 +51,13 @@ func TestBadInputsAreNamed(t *testing.T) {
 	}
 }
 
+func TestBoolThatIsNeitherZeroNorOneIsRefused(t *testing.T) {
+	x, err := tensor.FromBuffer(tensor.Bool, tensor.Shape{2}, []byte{1, 255}, nil)
+	require.NoError(t, err)
+	_, err = signature(t, load(t, "dtypes"), "bool").Call(t.Context(), tf.Tensors{"x": x})
+	requireInputError(t, err, "x", "neither 0 nor 1")
+}
+
 func TestTensorFlowsErrorsKeepTheirCode(t *testing.T) {
 	s := signature(t, load(t, "unusual"), "checked")
 	_, err := s.Call(t.Context(), tf.Tensors{"x": tensor.Vector([]float32{float32(math.NaN())})})

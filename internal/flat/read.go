@@ -80,6 +80,9 @@ func (r *Reader) Next(l *storage.Layout, owner *storage.Buffer) error {
 		l.Data = unsafe.Pointer(unsafe.SliceData(texts))
 		return nil
 	}
+	if r.dtype == tensor.Bool && r.form == Torch && !storage.AllBools(payload) { // the other form is always our own writing
+		return r.failed(r.payloadAt, errors.New("a bool is neither 0 nor 1"))
+	}
 	if l.Buffer = owner; len(payload) > 0 {
 		l.Data = unsafe.Pointer(&payload[0])
 	}

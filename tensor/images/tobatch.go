@@ -97,14 +97,28 @@ func (f *format) setRow(batch *tensor.Tensor, row int, img image.Image) error {
 	defer part.Close()
 	if f.dtype == tensor.Uint8 {
 		return tensor.View(part, func(dst []uint8) error {
-			f.fillBytes(dst, img)
+			f.inBands(img, func(top, bottom int) { f.fillBytes(dst, img, top, bottom) })
 			return nil
 		})
 	}
 	return tensor.View(part, func(dst []float32) error {
-		f.fillFloats(dst, img)
+		f.inBands(img, func(top, bottom int) { f.fillFloats(dst, img, top, bottom) })
 		return nil
 	})
+}
+
+// minBand is the fewest output pixels that are worth a goroutine.
+const minBand = 1 << 14
+
+// inBands calls fill on ranges of output lines, side by side if img is of a type
+// whose pixels are known to be safe to read so.
+func (f *format) inBands(img image.Image, fill func(top, bottom int)) {
+	switch img.(type) {
+	case *image.YCbCr, *image.NRGBA, *image.RGBA, *image.Gray:
+		storage.Split(f.height, minBand/f.width+1, fill)
+	default:
+		fill(0, f.height)
+	}
 }
 
 // picksPixels reports whether each output pixel is one of img's, unblended.
@@ -112,17 +126,17 @@ func (f *format) picksPixels(img image.Image) bool {
 	return f.method == Nearest || img.Bounds().Size() == image.Pt(f.width, f.height)
 }
 
-func (f *format) fillBytes(dst []uint8, img image.Image) {
+func (f *format) fillBytes(dst []uint8, img image.Image, top, bottom int) {
 	n := f.width * f.channels
 	if f.picksPixels(img) {
 		read := f.pickedLines(img)
-		for y := range f.height {
+		for y := top; y < bottom; y++ {
 			read(y, dst[y*n:][:n])
 		}
 		return
 	}
 	read, line := f.blendedLines(img), make([]float32, n)
-	for y := range f.height {
+	for y := top; y < bottom; y++ {
 		read(y, line)
 		out := dst[y*n:][:len(line)]
 		for i, v := range line {
@@ -131,7 +145,7 @@ func (f *format) fillBytes(dst []uint8, img image.Image) {
 	}
 }
 
-func (f *format) fillFloats(dst []float32, img image.Image) {
+func (f *format) fillFloats(dst []float32, img image.Image, top, bottom int) {
 	n := f.width * f.channels
 	if f.picksPixels(img) {
 		var levels [4][256]float32
@@ -141,14 +155,14 @@ func (f *format) fillFloats(dst []float32, img image.Image) {
 			}
 		}
 		read, line := f.pickedLines(img), make([]uint8, n)
-		for y := range f.height {
+		for y := top; y < bottom; y++ {
 			read(y, line)
 			lookUp(dst[y*n:][:n], line, levels[:f.channels])
 		}
 		return
 	}
 	read := f.blendedLines(img)
-	for y := range f.height {
+	for y := top; y < bottom; y++ {
 		line := dst[y*n:][:n]
 		read(y, line)
 		if f.normalized {
