@@ -61,6 +61,9 @@ func NewHolder(ctx context.Context, dir string, config HolderConfig) (*Holder, e
 // Neither the model nor its Signatures may be used after that: ask the model
 // for them each time, which is cheap. The error from fn is returned as it is.
 func (h *Holder) Use(fn func(m *Model, v Version) error) error {
+	if fn == nil {
+		return errors.New("tf: use holder: the function is nil")
+	}
 	held := h.current.Load()
 	for held != nil && !held.retain() {
 		held = h.current.Load()
@@ -104,6 +107,9 @@ func (h *Holder) Reload(ctx context.Context, dir string) error {
 }
 
 func (h *Holder) replace(ctx context.Context, dir string) (old *heldModel, err error) {
+	if ctx == nil {
+		return nil, errNilContext
+	}
 	if err := h.loading.enter(ctx, h.closing); err != nil {
 		return nil, err
 	}

@@ -247,3 +247,13 @@ func BenchmarkReloadUnderLoad(b *testing.B) {
 		})
 	}
 }
+
+func TestHolderRefusesANilContextOrFunction(t *testing.T) {
+	var none context.Context
+	_, err := tf.NewHolder(none, modelDir("affine"), tf.HolderConfig{})
+	require.ErrorContains(t, err, "nil context")
+	h, err := tf.NewHolder(context.Background(), modelDir("affine"), tf.HolderConfig{})
+	require.NoError(t, err)
+	defer h.Close()
+	require.ErrorContains(t, h.Use(nil), "nil")
+}
