@@ -40,6 +40,7 @@ func (m *Model) SetVariable(ctx context.Context, name string, t *tensor.Tensor) 
 func (m *Model) findVariables() *variableSet {
 	var roots []string
 	for _, s := range m.signatures {
+		roots = append(roots, s.targets...)
 		for _, out := range s.outputs {
 			roots = append(roots, out.at.node)
 		}
