@@ -37,6 +37,7 @@ type engine struct {
 
 	limit        *gate // the user's cap, or nil
 	quickLane    *lane
+	spinners     *spinners // nil if no local run can both loop and block
 	cores        int
 	waitLaneSize int
 	waitPool     int32 // the inter-op pool for graphs that wait; the next is for one loop alone
@@ -101,7 +102,7 @@ func newEngine(graphDef []byte, o *options, growing bool) (*engine, error) {
 	e.native = &native{graph: cbridge.NewGraph()}
 	all, err := importAndIndex(e.graph, e.index, graphDef)
 	if err == nil {
-		e.sizeLanes(config, growing || all.waits(), all.unstoppable)
+		e.sizeLanes(config, all, growing)
 		err = e.openSession(config)
 	}
 	if err != nil {
@@ -138,7 +139,7 @@ func unregisteredOp(opType string) error {
 // sizeLanes decides how many calls run at once, and gives the config pools to
 // match. Graphs that wait get a pool of their own with threads to spare, so
 // that they hold up neither quick calls nor each other.
-func (e *engine) sizeLanes(config *tfpb.ConfigProto, mayWait, unstoppable bool) {
+func (e *engine) sizeLanes(config *tfpb.ConfigProto, all traits, growing bool) {
 	e.quickLane = &lane{gate: newGate(max(4, 2*e.cores), unlimited)}
 	if e.options.maxRunning > 0 {
 		e.limit = newGate(e.options.maxRunning, e.options.maxWaiting)
@@ -149,10 +150,14 @@ func (e *engine) sizeLanes(config *tfpb.ConfigProto, mayWait, unstoppable bool) 
 	if len(config.SessionInterOpThreadPool) == 0 {
 		config.SessionInterOpThreadPool = []*tfpb.ThreadPoolOption{sharedPool(cmp.Or(interOp, e.cores))}
 	}
-	if mayWait && !e.remote() {
+	if (growing || all.waits()) && !e.remote() {
 		threads := 2 * e.waitLaneSize
-		if unstoppable { // such loops have a lane of their own to fill
+		if all.unstoppable { // such loops have a lane of their own to fill
 			threads += e.waitLaneSize
+		}
+		if growing || all.loopsAndBlocks() {
+			e.spinners = newSpinners(e.waitLaneSize)
+			threads += max(2, e.waitLaneSize)
 		}
 		e.loopPoolSize = cmp.Or(interOp, e.cores) + 1
 		e.waitPool = int32(len(config.SessionInterOpThreadPool))

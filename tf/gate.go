@@ -53,5 +53,37 @@ func (g *gate) leave() { <-g.tokens }
 // enqueue that would free them.
 type lane struct {
 	*gate
-	interrupts *interrupts // nil for graphs that always finish
+	interrupts *interrupts   // nil for graphs that always finish
+	first      chan struct{} // taken by one run, which then needs no place among spinners.further
+}
+
+// spinners bounds, across all their lanes, the runs that both block and loop. A
+// loop keeps a thread of the pool, and in a full pool no interrupt can run.
+type spinners struct {
+	all *gate
+	// further is smaller, so that lanes which are full leave room for the first
+	// run of another, which may be the one to unblock them.
+	further chan struct{}
+}
+
+func newSpinners(laneSize int) *spinners {
+	return &spinners{all: newGate(laneSize+max(1, laneSize/2), unlimited), further: make(chan struct{}, laneSize)}
+}
+
+func (s *spinners) enter(ctx context.Context, closing <-chan struct{}, l *lane) (leave func(), err error) {
+	place := l.first
+	select {
+	case l.first <- struct{}{}:
+	case s.further <- struct{}{}:
+		place = s.further
+	case <-ctx.Done():
+		return nil, contextError(ctx)
+	case <-closing:
+		return nil, ErrClosed
+	}
+	if err := s.all.enter(ctx, closing); err != nil {
+		<-place
+		return nil, err
+	}
+	return func() { s.all.leave(); <-place }, nil
 }

@@ -32,6 +32,8 @@ const manySpinners = 1 << 20
 // waits reports whether a run could go on for any length of time.
 func (t *traits) waits() bool { return t.loops || len(t.blockers) > 0 }
 
+func (t *traits) loopsAndBlocks() bool { return t.loops && len(t.blockers) > 0 }
+
 func (t *traits) merge(other traits) {
 	t.keepsFeeds = t.keepsFeeds || other.keepsFeeds
 	t.writesFeeds = t.writesFeeds || other.writesFeeds

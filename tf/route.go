@@ -77,7 +77,7 @@ func (e *engine) joinWaitLane(r *route) error {
 		if err != nil {
 			return err
 		}
-		r.lane = &lane{gate: newGate(e.waitLaneSize, unlimited), interrupts: interrupts}
+		r.lane = &lane{gate: newGate(e.waitLaneSize, unlimited), interrupts: interrupts, first: make(chan struct{}, 1)}
 		e.waitLanes[key] = r.lane
 	}
 	return r.lane.interrupts.attach(e, &r.plan)

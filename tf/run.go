@@ -94,6 +94,13 @@ func (c *call) abandonable() bool { return c.route.waits && c.ctx.Done() != nil 
 
 // runUntilDone never runs inline: there a loop can overflow the stack.
 func (e *engine) runUntilDone(ctx context.Context, r *route, frame *cbridge.Frame) error {
+	if e.spinners != nil && r.loopsAndBlocks() {
+		leave, err := e.spinners.enter(ctx, e.closing, r.lane)
+		if err != nil {
+			return err
+		}
+		defer leave()
+	}
 	e.waitingRuns.Add(1)
 	defer e.waitingRuns.Add(-1)
 	var timeout time.Duration
