@@ -35,6 +35,7 @@
 // threads. A context's deadline or cancellation stops a graph that loops or
 // blocks; any other graph runs to its end. [WithMaxCalls] sheds load,
 // [WithObserver] measures calls, and [ReadStats] counts native memory.
+// A [Holder] swaps in new versions under load.
 //
 // # Graphs
 //

@@ -1,7 +1,6 @@
 package tf
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -134,41 +133,6 @@ func importAndIndex(graph *cbridge.Graph, index *graphIndex, graphDef []byte) (t
 func unregisteredOp(opType string) error {
 	return &StatusError{Code: NotFound, Message: fmt.Sprintf("op %q is not registered: "+
 		"load its library with tf.WithOpLibraries (for a Graph, tf.LoadOpLibrary) or, if it is one of TensorFlow's own, install a newer TensorFlow", opType)}
-}
-
-// sizeLanes decides how many calls run at once, and gives the config pools to
-// match. Graphs that wait get a pool of their own with threads to spare, so
-// that they hold up neither quick calls nor each other.
-func (e *engine) sizeLanes(config *tfpb.ConfigProto, all traits, growing bool) {
-	e.quickLane = &lane{gate: newGate(max(4, 2*e.cores), unlimited)}
-	if e.options.maxRunning > 0 {
-		e.limit = newGate(e.options.maxRunning, e.options.maxWaiting)
-	}
-	interOp := max(int(config.InterOpParallelismThreads), 0)
-	e.neverPool = config.InterOpParallelismThreads < 0
-	e.waitLaneSize = cmp.Or(interOp, max(16, 2*e.cores))
-	if len(config.SessionInterOpThreadPool) == 0 {
-		config.SessionInterOpThreadPool = []*tfpb.ThreadPoolOption{sharedPool(cmp.Or(interOp, e.cores))}
-	}
-	if (growing || all.waits()) && !e.remote() {
-		threads := 2 * e.waitLaneSize
-		if all.unstoppable { // such loops have a lane of their own to fill
-			threads += e.waitLaneSize
-		}
-		if growing || all.loopsAndBlocks() {
-			e.spinners = newSpinners(e.waitLaneSize)
-			threads += max(2, e.waitLaneSize)
-		}
-		e.loopPoolSize = cmp.Or(interOp, e.cores) + 1
-		e.waitPool = int32(len(config.SessionInterOpThreadPool))
-		config.SessionInterOpThreadPool = append(config.SessionInterOpThreadPool,
-			&tfpb.ThreadPoolOption{NumThreads: int32(threads)}, &tfpb.ThreadPoolOption{NumThreads: int32(e.loopPoolSize)})
-	}
-}
-
-// sharedPool names a pool that all sessions which ask for this size share.
-func sharedPool(threads int) *tfpb.ThreadPoolOption {
-	return &tfpb.ThreadPoolOption{NumThreads: int32(threads), GlobalName: fmt.Sprint("tensorbridge", threads)}
 }
 
 func (e *engine) openSession(config *tfpb.ConfigProto) error {
