@@ -49,13 +49,16 @@ func functionPrefix(def *tfpb.GraphDef, own string) (string, error) {
 	return fmt.Sprintf("lib%x_", sum[:12]), err
 }
 
+// forgetfulOps are marked stateful, but their kernels keep nothing from run to run.
+var forgetfulOps = strings.Fields(`VarHandleOp Assert Print PrintV2 CheckNumerics SaveV2 RestoreV2 MergeV2Checkpoints`)
+
 // startsAfresh reports whether destroying a graph's variables leaves no trace of
 // its runs. Other state, such as a seeded op's place in its sequence, lives in
 // kernels, which nothing resets.
 func startsAfresh(def *tfpb.GraphDef) bool {
 	afresh := true
 	_ = eachNode(def, func(_ string, node *tfpb.NodeDef) error { // it returns only our errors
-		if info, ok := lookupOp(node.Op); ok && node.Op != "VarHandleOp" && node.Op != "Assert" && !info.call {
+		if info, ok := lookupOp(node.Op); ok && !slices.Contains(forgetfulOps, node.Op) && !info.call {
 			onResource := slices.ContainsFunc(info.def.InputArg, func(arg *tfpb.OpDef_ArgDef) bool { return tensor.DType(arg.Type) == tensor.Resource })
 			afresh = afresh && (!info.def.IsStateful || onResource) && !info.blocks && !info.writesFeeds && attrDef(info.def, "shared_name") == nil
 		}

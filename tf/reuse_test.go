@@ -14,7 +14,7 @@ import (
 func countingGraph(t testing.TB, limit int) *tf.Graph {
 	t.Helper()
 	b := tf.NewBuilder()
-	b.Variable("", 5)
+	b.Op("SaveV2", nil, b.Placeholder("prefix", tensor.String, nil), []string{"v"}, []string{""}, []tf.Output{b.Variable("", 5)})
 	b.Named("init").InitVariables()
 	b.Named("y").Op("Identity", nil, builtLoop(b, b.Const(limit)))
 	return builtGraph(t, b)
