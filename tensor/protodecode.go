@@ -23,6 +23,7 @@ func (l Limits) UnmarshalProto(data []byte) (*Tensor, error) {
 	l, err := l.resolve(len(data))
 	if err == nil {
 		d := protoDecoder{budget: budget{Limits: l}, input: data, trusted: trustedGrowth*int64(len(data)) + trustedBytes}
+		d.words.first, d.arrays.first, d.strings.first = len(data)/8, min(len(data)/32, 16), min(len(data)/64, 8)
 		t, err = d.tensor(data, 0)
 	}
 	if err != nil {
@@ -59,6 +60,7 @@ type protoDecoder struct {
 type slab[T any] struct {
 	chunk []T
 	used  int
+	first int // a guess at the need, for the first allocation
 }
 
 func (s *slab[T]) take(n int) []T {
@@ -72,7 +74,7 @@ func (s *slab[T]) take(n int) []T {
 func (s *slab[T]) grow(n int) {
 	const maxChunk = 8<<10 - 8 // with the allocator's header, a size class
 	most := maxChunk / int(unsafe.Sizeof(s.chunk[0]))
-	s.chunk, s.used = make([]T, max(n, min(max(4, 2*len(s.chunk)), most))), 0
+	s.chunk, s.used = make([]T, max(n, min(max(4, s.first, 2*len(s.chunk)), most))), 0
 }
 
 // bytes returns n bytes, aligned for any dtype, that the caller must overwrite.

@@ -68,10 +68,16 @@ func (c flatCodec) measure(m *Map, room []byte) (size int, overlaps bool, err er
 	return size, overlaps, nil
 }
 
+const largePayload = 64 << 10
+
 // Append appends the block of a map that Size has accepted.
 func (c flatCodec) Append(dst []byte, m *Map) ([]byte, error) {
 	start := len(dst)
 	dst = flat.AppendCount(dst, len(m.entries)-m.erased)
+	// Large payloads are copied last, on several cores. That allocates, which
+	// AppendFlat promises not to, and only a queue's block is sure not to move.
+	var large storage.Copies
+	defer large.Finish()
 	var h flat.Header
 	for i := range m.entries {
 		e := &m.entries[i]
@@ -82,7 +88,13 @@ func (c flatCodec) Append(dst []byte, m *Map) ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("key %s: %w", e.label(), err)
 		}
-		dst = flat.AppendPayload(c.form.AppendHeader(dst, start, &h), value)
+		dst = c.form.AppendHeader(dst, start, &h)
+		if at := len(dst); c.form == flat.Aligned && h.Payload >= largePayload && h.DType != tensor.String && h.Payload <= cap(dst)-at {
+			dst = dst[:at+h.Payload]
+			large.Add(dst[at:], value)
+			continue
+		}
+		dst = flat.AppendPayload(dst, value)
 		value.Release()
 	}
 	return dst, nil

@@ -23,7 +23,8 @@ const (
 	// retrialStep of that loss: one disturbed timing must not decide for long.
 	retrialRatio = 200
 	retrialStep  = 10 * time.Microsecond
-	// Until then trials come at doubling intervals, up to this many calls.
+	// Trials also wait for a number of calls that doubles from firstTrial to maxBackoff.
+	firstTrial = 4
 	maxBackoff = 512
 )
 
@@ -38,6 +39,7 @@ type sizeClass struct {
 	estimates [2]atomic.Int64 // by venue, in nanoseconds; 0 until timed
 	calls     atomic.Int64
 	nextTrial atomic.Int64
+	pooling   atomic.Bool // the pool is ahead
 }
 
 func (p *pacer) class(elements int) *sizeClass {
@@ -55,8 +57,15 @@ func (c *sizeClass) choose() venue {
 		return inline
 	}
 	faster, slower := inline, pooled
-	if poolTime < inlineTime {
+	// A tie goes to the caller's thread, which uses less of the machine.
+	pooling := poolTime+poolTime/16 < inlineTime
+	if pooling {
 		faster, slower = pooled, inline
+	}
+	if c.pooling.Load() != pooling { // a spell of noise may have done this, so check soon
+		c.pooling.Store(pooling)
+		c.calls.Store(0)
+		c.nextTrial.Store(firstTrial)
 	}
 	best := min(inlineTime, poolTime)
 	loss := max(inlineTime, poolTime) - best

@@ -113,13 +113,18 @@ func (a *Array) Release() {
 
 // Close gives up the Array's hold, once. The error is a release's panic.
 func (a *Array) Close() error {
-	if a == nil || !a.closed.CompareAndSwap(false, true) {
-		return nil
-	}
-	if b := a.layout.Buffer; b != nil && !b.scoped {
+	if b := a.markClosed(); b != nil {
 		return b.drop()
 	}
 	return nil
+}
+
+// markClosed returns the Buffer whose hold the caller must now drop, if any.
+func (a *Array) markClosed() *Buffer {
+	if a == nil || !a.closed.CompareAndSwap(false, true) || a.layout.Buffer == nil || a.layout.Buffer.scoped {
+		return nil
+	}
+	return a.layout.Buffer
 }
 
 // Elements returns an acquired Array's elements as T, which must be the Go type

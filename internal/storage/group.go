@@ -14,10 +14,27 @@ func NewGroupBuffer(members []Array) *Buffer {
 // CloseAll closes every Array. The errors are releases' panics.
 func CloseAll(arrays []Array) error {
 	var failures []error
-	for i := range arrays {
-		if err := arrays[i].Close(); err != nil {
-			failures = append(failures, err)
+	// Neighbours nearly always share a Buffer, and one hold keeps it for them all.
+	var last *Buffer
+	spare := int64(0) // holds on last, beyond that one
+	drop := func() {
+		if last != nil {
+			last.holds.Add(-spare)
+			if err := last.drop(); err != nil {
+				failures = append(failures, err)
+			}
 		}
 	}
+	for i := range arrays {
+		switch b := arrays[i].markClosed(); b {
+		case nil:
+		case last:
+			spare++
+		default:
+			drop()
+			last, spare = b, 0
+		}
+	}
+	drop()
 	return errors.Join(failures...)
 }
