@@ -186,8 +186,11 @@ func (c *call) dismiss() {
 	}
 }
 
-func (c *call) namedResults() Tensors {
-	out := make(Tensors, len(c.results))
+func (c *call) namedResults(out Tensors) Tensors {
+	const smallMap = 8 // what a map holds before it must grow
+	if out == nil || len(c.results) > smallMap {
+		out = make(Tensors, len(c.results))
+	}
 	for i, result := range c.results {
 		out[c.outputs[i].Name] = result
 	}

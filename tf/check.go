@@ -1,7 +1,6 @@
 package tf
 
 import (
-	"maps"
 	"math"
 	"slices"
 
@@ -49,11 +48,22 @@ func (c *call) gatherDestinations(out Tensors) error {
 }
 
 func firstUnknown(given Tensors, ports []port) string {
-	unknown := maps.Clone(given)
+	known := make(map[string]bool, len(ports))
 	for _, p := range ports {
-		delete(unknown, p.Name)
+		known[p.Name] = true
 	}
-	return slices.Min(slices.Collect(maps.Keys(unknown)))
+	return slices.DeleteFunc(sortedNames(given), func(name string) bool { return known[name] })[0]
+}
+
+// sortedNames avoids package maps, through which every caller's map would
+// escape to the heap.
+func sortedNames(tensors Tensors) []string {
+	names := make([]string, 0, len(tensors))
+	for name := range tensors {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
 }
 
 // checkArguments acquires the inputs and destinations. TensorFlow checks no

@@ -172,11 +172,15 @@ func (m *Model) signature(key string, opts []CallOption) (*Signature, error) {
 
 // Call runs the default signature. See [Signature.Call].
 func (m *Model) Call(ctx context.Context, in Tensors) (Tensors, error) {
+	return m.call(ctx, in, Tensors{})
+}
+
+func (m *Model) call(ctx context.Context, in, room Tensors) (Tensors, error) {
 	s, err := m.Signature("")
 	if err != nil {
 		return nil, err
 	}
-	return s.Call(ctx, in)
+	return s.call(ctx, in, room)
 }
 
 // Close frees the model. Calls in progress finish or fail with [ErrClosed], and

@@ -150,3 +150,16 @@ func TestSmallInputOfAViewIsNotReusedByANestedCall(t *testing.T) {
 		return nil
 	}))
 }
+
+func TestSmallCallAllocatesOnlyItsTensors(t *testing.T) {
+	m, x, ctx := load(t, "affine"), make([]float32, 4), t.Context()
+	fewest := 1000.0
+	for range 30 {
+		fewest = min(fewest, testing.AllocsPerRun(1, func() {
+			if out, err := m.Call(ctx, tf.Tensors{"x": tensor.Vector(x)}); err != nil || out["y"] == nil {
+				t.Error(err)
+			}
+		}))
+	}
+	assert.LessOrEqual(t, fewest, 3.0, "the input's header, and the result's header and elements")
+}

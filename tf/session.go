@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -80,11 +79,15 @@ func newSession(e *engine) *Session {
 // Run feeds and fetches tensors named as in "y" or "y:1", and runs the target
 // operations for their effects. The results are keyed as they were asked for.
 func (s *Session) Run(ctx context.Context, feeds Tensors, fetches []string, targets ...string) (Tensors, error) {
+	return s.run(ctx, feeds, fetches, targets, Tensors{})
+}
+
+func (s *Session) run(ctx context.Context, feeds Tensors, fetches, targets []string, room Tensors) (Tensors, error) {
 	prepared, err := s.preparedFor(ctx, feeds, fetches, targets)
 	if err != nil {
 		return nil, err
 	}
-	return prepared.Call(ctx, feeds)
+	return prepared.call(ctx, feeds, room)
 }
 
 func (s *Session) preparedFor(ctx context.Context, feeds Tensors, fetches, targets []string) (*Signature, error) {
@@ -104,7 +107,7 @@ func (s *Session) preparedFor(ctx context.Context, feeds Tensors, fetches, targe
 		}
 	}
 	// Sorted, because TensorFlow keeps an entry for each order of feeds.
-	prepared, err := s.preparePromptly(ctx, slices.Sorted(maps.Keys(feeds)), slices.Clone(fetches), slices.Clone(targets))
+	prepared, err := s.preparePromptly(ctx, sortedNames(feeds), slices.Clone(fetches), slices.Clone(targets))
 	if err != nil {
 		return nil, fmt.Errorf("tf: prepare run: %w", err)
 	}
@@ -223,7 +226,7 @@ func (s *Session) ports(names []string) ([]port, error) {
 
 // runOnce runs targets for our own purposes, unseen by the observer.
 func (e *engine) runOnce(ctx context.Context, feeds Tensors, targets ...string) error {
-	names := slices.Sorted(maps.Keys(feeds))
+	names := sortedNames(feeds)
 	s, err := e.promptly(ctx, func() (*Signature, error) {
 		return newSession(e).prepare(names, nil, targets, []CallOption{ForcePool()})
 	})

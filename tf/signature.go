@@ -45,12 +45,18 @@ func (s *Signature) Outputs() []Spec { return specsOf(s.orZero().outputs) }
 // Call runs the signature. The results are new tensors in Go memory, apart from
 // those that [KeepOutputs] names.
 func (s *Signature) Call(ctx context.Context, in Tensors) (Tensors, error) {
+	return s.call(ctx, in, Tensors{})
+}
+
+// call returns room, filled, if the results are few. Its callers are small
+// enough to inline, so that map can stay on the user's stack.
+func (s *Signature) call(ctx context.Context, in, room Tensors) (Tensors, error) {
 	c := s.newCall(ctx)
 	defer c.end()
 	if err := c.do(c.gatherInputs(in)); err != nil {
 		return nil, err
 	}
-	return c.namedResults(), nil
+	return c.namedResults(room), nil
 }
 
 // CallInto runs the signature and copies each output into the tensor of its
@@ -115,5 +121,5 @@ func (s *Signature) CallView(ctx context.Context, in Tensors, fn func(out Tensor
 	if err := c.do(err); err != nil {
 		return err
 	}
-	return fn(c.namedResults())
+	return fn(c.namedResults(nil))
 }
