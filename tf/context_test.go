@@ -96,7 +96,9 @@ func TestCancellationStopsLoopsThatFillEveryThread(t *testing.T) {
 	}
 	callers.Wait()
 	requireNothingAbandoned(t)
-	assert.Equal(t, []int64{3, 4}, values[int64](t, call(t, count, tf.Tensors{"n": tensor.Vector([]int64{3, 4})})["y"]))
+	for range 40 { // enough to use every replaced queue
+		assert.Equal(t, []int64{3, 4}, values[int64](t, call(t, count, tf.Tensors{"n": tensor.Vector([]int64{3, 4})})["y"]))
+	}
 }
 
 func TestBlockedCallsDoNotStarveThoseThatUnblockThem(t *testing.T) {

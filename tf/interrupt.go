@@ -3,8 +3,10 @@ package tf
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
@@ -14,62 +16,90 @@ import (
 // interrupts stops single runs, which TensorFlow's session API cannot do.
 //
 // When any op of a run fails, TensorFlow cancels the run's loops and blocked
-// ops. So each run gets a side branch that waits on a queue. The run enqueues a
-// number when its real work is done; an interrupt closes the queue first. That
-// fails the waiting op on the interrupter's own thread, so it works even when
-// loops have taken every thread of the pool.
+// ops. So each run gets a side branch that waits for a number from a queue, and
+// fails if it is NaN. The run itself sends 0 when its real work is done; an
+// interrupt sends NaN first.
+//
+// That check needs a thread, and a graph with several loops could have taken the
+// whole pool. Such a graph gets a second branch on the same queue. If its run
+// does not stop, the queue is closed, which fails that branch on the
+// interrupter's own thread.
 //
 // The queue's handle is fed, so all runs share one compiled graph while each has
 // a queue to itself. It is fed inside an Optional variant, because a bare
 // resource does not survive the C API.
 type interrupts struct {
-	fed, handle, watch   cbridge.Output
-	trip, destroy, probe cbridge.Plan
-	open                 cbridge.Plan // makes the queues that do not exist, and fetches every handle
+	fed, handle                cbridge.Output
+	watches                    [2]cbridge.Output
+	trip, drain, shut, destroy cbridge.Plan
+	open                       cbridge.Plan // makes the queues that do not exist, and fetches every handle
 
 	tripping chan struct{} // keeps a burst of cancellations from taking a thread each
 
-	renewing sync.Mutex // running open holds every queue for a moment
-	starting sync.Mutex
-	started  bool
+	opening sync.Mutex // running open holds every queue for a moment
+	started bool
 
 	idle    chan int          // the queues that no run has
 	queues  []*cbridge.Tensor // their handles, once started
-	spoiled []bool            // a renewal failed
+	spoiled []bool            // it must be replaced before its next use
 }
 
-const hostDevice = "/device:CPU:0"
+const (
+	hostDevice = "/device:CPU:0"
+	// shutAfter is how long a run with several loops has to notice a NaN.
+	shutAfter = 100 * time.Millisecond
+	// quarantine delays destroying a closed queue. The thread that began a dequeue
+	// touches the queue once more without holding it, and nothing shows when it has.
+	quarantine = 500 * time.Millisecond
+)
 
 // newInterrupts adds a queue for each place in a lane. The caller holds e.mu.
 func newInterrupts(e *engine) (*interrupts, error) {
-	add := e.adder(hostDevice)
+	add, n := e.adder(hostDevice), e.waitLaneSize
 	x := &interrupts{
 		fed: add.placeholder(tensor.Variant), tripping: make(chan struct{}, max(4, e.cores)),
-		idle: make(chan int, e.waitLaneSize), queues: make([]*cbridge.Tensor, e.waitLaneSize), spoiled: make([]bool, e.waitLaneSize),
+		idle: make(chan int, n), queues: make([]*cbridge.Tensor, n), spoiled: make([]bool, n),
 	}
 	scalar := listAttr(&tfpb.AttrValue_ListValue{Shape: []*tfpb.TensorShape{{}}})
 	oneFloat, oneResource := typeListAttr(tensor.Float32), typeListAttr(tensor.Resource)
 	x.handle = add.add("OptionalGetValue", attrs{"output_types": oneResource, "output_shapes": scalar}, inputs(x.fed))
-	for i := range x.queues {
-		queue := add.add("FIFOQueueV2", attrs{"component_types": oneFloat}, nil)
+	for i := range n {
+		queue := add.add("FIFOQueueV2", attrs{"component_types": oneFloat, "shapes": scalar}, nil)
 		x.open.Outputs = append(x.open.Outputs, add.add("OptionalFromValue", nil, inputs(queue)))
 		x.idle <- i
 	}
-	x.watch = add.add("QueueDequeueV2", attrs{"component_types": oneFloat}, inputs(x.handle))
-	x.trip = x.planFor(add.add("QueueCloseV2", nil, inputs(x.handle)))
+	for i := range x.watches {
+		received := add.add("QueueDequeueV2", attrs{"component_types": oneFloat}, inputs(x.handle))
+		x.watches[i] = add.add("CheckNumerics", attrs{"message": stringAttr("interrupted")}, inputs(received))
+	}
+	size := add.add("QueueSizeV2", nil, inputs(x.handle))
+	x.trip = x.planFor(x.send(add, float32(math.NaN())))
+	x.drain = x.planFor(add.add("QueueDequeueManyV2", attrs{"component_types": oneFloat}, inputs(x.handle, size)))
+	x.shut = x.planFor(add.add("QueueCloseV2", nil, inputs(x.handle)))
 	x.destroy = x.planFor(add.add("DestroyResourceOp", nil, inputs(x.handle)))
-	x.probe = x.planFor(add.add("QueueSizeV2", nil, inputs(x.handle)))
 	e.owned = append(e.owned, x)
 	return x, add.err
+}
+
+func (x *interrupts) send(add *nodeAdder, value float32, after ...cbridge.Operation) cbridge.Output {
+	return add.add("QueueEnqueueV2", nil, inputs(x.handle, add.constant(tensor.Scalar(value))), after...)
 }
 
 func (x *interrupts) planFor(target cbridge.Output) cbridge.Plan {
 	return cbridge.Plan{Inputs: inputs(x.fed), Targets: []cbridge.Operation{target.Operation}}
 }
 
-// attach adds the side branch to a plan. The caller holds e.mu.
-func (x *interrupts) attach(e *engine, plan *cbridge.Plan) error {
-	add := e.adder(hostDevice)
+// watchesFor returns the side branches that a route needs.
+func (x *interrupts) watchesFor(r *route) []cbridge.Output {
+	if r.spinners > 1 && !r.unstoppable {
+		return x.watches[:]
+	}
+	return x.watches[:1]
+}
+
+// attach adds the side branches to a route's plan. The caller holds e.mu.
+func (x *interrupts) attach(e *engine, r *route) error {
+	add, plan := e.adder(hostDevice), &r.plan
 	work := slices.Clone(plan.Targets)
 	for _, output := range plan.Outputs {
 		// Depending on a function call itself waits only for its side effects.
@@ -77,9 +107,10 @@ func (x *interrupts) attach(e *engine, plan *cbridge.Plan) error {
 	}
 	// Only a ControlTrigger also runs after a branch that was not taken.
 	finished := add.add("ControlTrigger", nil, nil, work...)
-	done := add.add("QueueEnqueueV2", nil, inputs(x.handle, add.constant(tensor.Scalar[float32](0))), finished.Operation)
 	plan.Inputs = append(plan.Inputs, x.fed)
-	plan.Targets = append(plan.Targets, x.watch.Operation, done.Operation)
+	for _, watch := range x.watchesFor(r) {
+		plan.Targets = append(plan.Targets, watch.Operation, x.send(add, 0, finished.Operation).Operation)
+	}
 	return add.err
 }
 
@@ -89,7 +120,7 @@ func (x *interrupts) run(ctx context.Context, e *engine, r *route, frame *cbridg
 	defer func() { x.idle <- i }()
 	err := x.start(e)
 	if err == nil && x.spoiled[i] {
-		err = x.renew(e, i)
+		err = x.replace(e, i)
 	}
 	if err != nil {
 		return err
@@ -97,52 +128,72 @@ func (x *interrupts) run(ctx context.Context, e *engine, r *route, frame *cbridg
 	if ctx.Err() != nil { // starting is slow
 		return contextError(ctx)
 	}
-	frame.Borrow(len(r.plan.Inputs)-1, x.queues[i])
-	tripped := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		defer close(tripped)
-		x.tripping <- struct{}{}
-		defer func() { <-x.tripping }()
-		_ = runOn(e, &x.trip, x.queues[i]) // fails only once the session is closed, which stops the run too
-	})
+	queue := x.queues[i]
+	frame.Borrow(len(r.plan.Inputs)-1, queue)
+	ended, shut := make(chan struct{}), make(chan bool)
+	stop := context.AfterFunc(ctx, func() { shut <- x.interrupt(e, r, queue, ended) })
 	err = frame.Run(e.session, runOptions)
+	close(ended)
 	untouched := stop()
-	if !untouched {
-		<-tripped
-	}
-	if err != nil || !untouched { // the queue is closed, or may hold a number
-		_ = x.renew(e, i) // tried again at its next use
+	if !untouched && <-shut {
+		select {
+		case <-time.After(quarantine):
+			_ = x.replace(e, i) // tried again at its next use
+		case <-e.closing:
+		}
+	} else if err != nil || !untouched {
+		_ = runOn(e, &x.drain, queue) // fails only once the session is closed
 	}
 	return err
 }
 
-// start makes the queues. It also runs each plan once, because TensorFlow
-// compiles a plan at its first run and an interrupt must not wait for that.
+// interrupt stops a run, and reports whether it had to close the queue.
+func (x *interrupts) interrupt(e *engine, r *route, queue *cbridge.Tensor, ended <-chan struct{}) bool {
+	tell := func(plan *cbridge.Plan) {
+		x.tripping <- struct{}{}
+		defer func() { <-x.tripping }()
+		_ = runOn(e, plan, queue) // fails only once the session is closed, which stops the run too
+	}
+	tell(&x.trip)
+	if len(x.watchesFor(r)) == 1 {
+		return false
+	}
+	select {
+	case <-ended:
+		return false
+	case <-time.After(shutAfter):
+		tell(&x.shut)
+		return true
+	}
+}
+
+// start makes the queues. It also runs each plan of an interrupt once, because
+// TensorFlow compiles a plan at its first run and an interrupt must not wait for that.
 func (x *interrupts) start(e *engine) error {
-	x.starting.Lock()
-	defer x.starting.Unlock()
+	x.opening.Lock()
+	defer x.opening.Unlock()
 	if x.started {
 		return nil
 	}
 	err := x.fetchHandles(e, 0, len(x.queues))
 	if err == nil {
-		err = errors.Join(runOn(e, &x.trip, x.queues[0]), x.renew(e, 0))
+		err = errors.Join(runOn(e, &x.trip, x.queues[0]), runOn(e, &x.drain, x.queues[0]))
 	}
 	x.started = err == nil
 	return err
 }
 
-// renew replaces queue i. Its node makes a new queue once the old is destroyed
-// and no thread holds it any more, which the probe confirms.
-func (x *interrupts) renew(e *engine, i int) error {
-	x.renewing.Lock()
-	defer x.renewing.Unlock()
+// replace destroys queue i. Its node makes a new one once no thread holds the
+// old, which draining it confirms.
+func (x *interrupts) replace(e *engine, i int) error {
+	x.opening.Lock()
+	defer x.opening.Unlock()
 	err := runOn(e, &x.destroy, x.queues[i])
 	if err == nil {
 		err = x.fetchHandles(e, i, i+1)
 	}
 	if err == nil {
-		err = runOn(e, &x.probe, x.queues[i])
+		err = runOn(e, &x.drain, x.queues[i])
 	}
 	x.spoiled[i] = err != nil
 	return err

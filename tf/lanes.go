@@ -20,7 +20,7 @@ type lane struct {
 }
 
 // spinners bounds, across all their lanes, the runs that both block and loop. A
-// loop keeps a thread of the pool, and in a full pool no other run can start.
+// loop keeps a thread of the pool, and in a full pool no interrupt can run.
 type spinners struct {
 	all *gate
 	// further is smaller, so that lanes which are full leave room for the first

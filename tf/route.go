@@ -80,7 +80,7 @@ func (e *engine) joinWaitLane(r *route) error {
 		r.lane = &lane{gate: newGate(e.waitLaneSize, unlimited), interrupts: interrupts, first: make(chan struct{}, 1)}
 		e.waitLanes[key] = r.lane
 	}
-	return r.lane.interrupts.attach(e, &r.plan)
+	return r.lane.interrupts.attach(e, r)
 }
 
 func (e *engine) output(at endpoint) cbridge.Output {
