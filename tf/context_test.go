@@ -111,7 +111,7 @@ func TestBlockedCallsDoNotStarveThoseThatUnblockThem(t *testing.T) {
 	requireNothingAbandoned(t)
 
 	const n = 200
-	start := tf.ReadStats()
+	start := settledStats()
 	received := make(chan *tensor.Tensor, n)
 	for range n {
 		go func() {
@@ -135,11 +135,11 @@ func TestBlockedCallsDoNotStarveThoseThatUnblockThem(t *testing.T) {
 }
 
 func TestCloseEndsRunningAndWaitingCalls(t *testing.T) {
-	before := tf.ReadStats()
+	before := settledStats()
 	m := load(t, "stateful")
 	count := signature(t, m, "count")
 	call(t, count, countTo(1))
-	start := tf.ReadStats()
+	start := settledStats()
 	var callers sync.WaitGroup
 	for i := range 30 {
 		callers.Go(func() {
@@ -163,7 +163,7 @@ func TestCapOnCallsTurnsTheExcessAway(t *testing.T) {
 	m := load(t, "stateful", tf.WithMaxCalls(1, 1))
 	count := signature(t, m, "count")
 	call(t, count, countTo(1))
-	start := tf.ReadStats()
+	start := settledStats()
 	ctx, cancel := context.WithCancel(t.Context())
 	errs := make(chan error)
 	for range 3 {

@@ -74,7 +74,7 @@ func modelWithOpReplaced(t *testing.T, name, op, replacement string) string {
 // assertLoadFails also checks that the failure leaves nothing behind.
 func assertLoadFails(t *testing.T, dir string, mentions ...string) {
 	t.Helper()
-	before := tf.ReadStats()
+	before := settledStats()
 	m, err := tf.LoadSavedModel(dir)
 	if err == nil {
 		require.NoError(t, m.Close())

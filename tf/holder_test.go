@@ -37,7 +37,7 @@ func heldNow(t testing.TB, h *tf.Holder) (model *tf.Model, version tf.Version) {
 }
 
 func TestReloadsUnderLoadFailNoCallAndNameTheVersionThatAnswered(t *testing.T) {
-	before := tf.ReadStats()
+	before := settledStats()
 	h := hold(t, "affine", tf.HolderConfig{})
 	// For x = 4, affine gives x/2 + 2, and towers gives x + 2x + 3x + 4x.
 	answers := map[string]float32{modelDir("affine"): 4, modelDir("towers"): 40}
@@ -116,7 +116,7 @@ func TestOldVersionStaysOpenUntilItsLastUserLeaves(t *testing.T) {
 }
 
 func TestHolderCloseEndsCallsOnADrainingVersionAndReloadsInProgress(t *testing.T) {
-	before := tf.ReadStats()
+	before := settledStats()
 	checking := make(chan struct{}, 3)
 	h := hold(t, "stateful", tf.HolderConfig{Check: func(ctx context.Context, m *tf.Model) error {
 		if checking <- struct{}{}; len(checking) < 3 {
@@ -126,7 +126,7 @@ func TestHolderCloseEndsCallsOnADrainingVersionAndReloadsInProgress(t *testing.T
 		return err
 	}})
 	var running sync.WaitGroup
-	start := tf.ReadStats()
+	start := settledStats()
 	running.Go(func() {
 		assert.ErrorIs(t, h.Use(func(m *tf.Model, _ tf.Version) error {
 			_, err := signature(t, m, "count").Call(t.Context(), countTo(math.MaxInt64))

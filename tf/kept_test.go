@@ -73,7 +73,7 @@ func TestKeptOutputDoesNotPointAtItsInput(t *testing.T) {
 
 func TestForgottenKeptOutputIsFreed(t *testing.T) {
 	s := signature(t, load(t, "affine"), "", tf.KeepOutputs())
-	before := tf.ReadStats()
+	before := settledStats()
 	x, _ := ramp(t, 1024)
 	out := call(t, s, tf.Tensors{"x": x})
 	assert.Equal(t, before.Bytes+4096, tf.ReadStats().Bytes)
@@ -151,7 +151,7 @@ func TestDeviceCopyThatFailsPartWayLeaksNothing(t *testing.T) {
 	devices, err := tf.OpenDevices(tf.WithCPUDevices(2))
 	require.NoError(t, err)
 	defer func() { require.NoError(t, devices.Close()) }()
-	before := tf.ReadStats()
+	before := settledStats()
 	big, _ := ramp(t, 1024)
 	_, err = devices.Copy(tensor.Scalar(tensor.VariantData{TypeName: "tensorflow::TensorMap", Tensors: []*tensor.Tensor{
 		tensor.Scalar("good"), big, tensor.Scalar("bad"), tensor.Scalar(tensor.VariantData{TypeName: "unregistered"}),

@@ -95,3 +95,16 @@ func collectUntil(t testing.TB, condition func() bool) {
 	t.Helper()
 	require.Eventually(t, func() bool { runtime.GC(); return condition() }, 10*time.Second, time.Millisecond)
 }
+
+// settledStats waits for the counts to stop moving, since TensorFlow's threads
+// can let go of a stored input just after a call has returned.
+func settledStats() tf.Stats {
+	for last := tf.ReadStats(); ; {
+		time.Sleep(25 * time.Millisecond)
+		now := tf.ReadStats()
+		if now == last {
+			return now
+		}
+		last = now
+	}
+}

@@ -130,7 +130,7 @@ func TestCompositeTensorsGoByTheirParts(t *testing.T) {
 }
 
 func TestForgottenModelIsFreed(t *testing.T) {
-	before := tf.ReadStats()
+	before := settledStats()
 	_, err := tf.LoadSavedModel(modelDir("affine"))
 	require.NoError(t, err)
 	require.Greater(t, tf.ReadStats().Objects, before.Objects)

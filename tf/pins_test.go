@@ -44,7 +44,7 @@ func TestKeptLockPinsItsModelWhereverItGoes(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			before := tf.ReadStats()
+			before := settledStats()
 			m := load(t, "unusual")
 			lock := call(t, signature(t, m, "lock", tf.KeepOutputs()), nil)["lock"]
 			release := passOn(t, lock)
@@ -59,7 +59,7 @@ func TestKeptLockPinsItsModelWhereverItGoes(t *testing.T) {
 }
 
 func TestKeptMapDoesNotPinItsModel(t *testing.T) {
-	before := tf.ReadStats()
+	before := settledStats()
 	m := load(t, "maps")
 	closeLater(t, call(t, signature(t, m, "", tf.KeepOutputs("map")), tf.Tensors{"m": encodedMap(t, "a", []float32{1}), "key": tensor.Scalar("a")})["map"])
 	require.NoError(t, m.Close())

@@ -186,7 +186,7 @@ func TestPanicInViewPropagatesAfterCleanUp(t *testing.T) {
 	m := load(t, "affine")
 	released := false
 	x := foreignRamp(t, 1000, func() { released = true })
-	before := tf.ReadStats()
+	before := settledStats()
 	assert.PanicsWithValue(t, "boom", func() {
 		_ = signature(t, m, "").CallView(t.Context(), tf.Tensors{"x": x}, func(tf.Tensors) error {
 			require.NoError(t, x.Close())

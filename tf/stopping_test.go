@@ -31,7 +31,7 @@ func TestDequeuesThatTimeOutBehindAPatientOneStopAndTakeNothing(t *testing.T) {
 	put(0)
 	call(t, dequeue, nil)
 	var patient sync.WaitGroup
-	start := tf.ReadStats()
+	start := settledStats()
 	patient.Go(func() {
 		_, err := dequeue.Call(t.Context(), nil)
 		assert.NoError(t, err)
@@ -90,7 +90,7 @@ func TestCancelledLSTMCallsLeaveTheOthersRight(t *testing.T) {
 }
 
 func TestCloseRacingWithCancelledAndFinishingCallsFreesEverything(t *testing.T) {
-	before := tf.ReadStats()
+	before := settledStats()
 	for round := range 8 {
 		m := load(t, "loops")
 		signatures := []*tf.Signature{signature(t, m, "count"), signature(t, m, "double")}
