@@ -22,8 +22,8 @@ const char *tb_bind(void *library) {
   return NULL;
 }
 
-void *tb_open(const char *path, int only_if_loaded, char **error) {
-  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | (only_if_loaded ? RTLD_NOLOAD : 0));
+void *tb_open(const char *path, int flags, char **error) {
+  void *library = dlopen(path, flags);
   if (!library) {
     const char *text = dlerror();
     *error = strdup(text ? text : "not loaded");

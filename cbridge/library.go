@@ -2,6 +2,7 @@ package cbridge
 
 /*
 #cgo linux LDFLAGS: -ldl
+#include <dlfcn.h>
 #include "shim.h"
 */
 import "C"
@@ -35,7 +36,17 @@ type Library struct {
 var (
 	loading sync.Mutex
 	loaded  atomic.Pointer[Library]
+	binding = C.int(C.RTLD_NOW) // guarded by loading
 )
+
+// BindLazily has a later Load leave TensorFlow's own symbols to be bound as they
+// are used. Start-up is a fifth shorter, but a broken install then ends the
+// process in the middle of a call, so this suits only a short-lived program.
+func BindLazily() {
+	loading.Lock()
+	defer loading.Unlock()
+	binding = C.RTLD_LAZY
+}
 
 // Load opens libtensorflow, once. A failure is not remembered, so a program can
 // install the library and try again. It tries, in order:
@@ -104,11 +115,11 @@ func open(file string, onlyIfLoaded bool) (unsafe.Pointer, error) {
 	if file != "" {
 		path = texts.add(file)
 	}
-	var flag C.int
+	flags := binding | C.RTLD_LOCAL
 	if onlyIfLoaded {
-		flag = 1
+		flags |= C.RTLD_NOLOAD
 	}
-	handle := C.tb_open(path, flag, &reason)
+	handle := C.tb_open(path, flags, &reason)
 	if handle == nil {
 		defer C.free(unsafe.Pointer(reason))
 		return nil, errors.New(C.GoString(reason))

@@ -16,6 +16,9 @@ func TestMain(m *testing.M) {
 	if os.Getenv("TENSORBRIDGE_TEST_LOAD") == "" {
 		os.Exit(m.Run())
 	}
+	if os.Getenv("TENSORBRIDGE_TEST_LAZY") != "" {
+		BindLazily()
+	}
 	library, err := Load()
 	fmt.Printf("path=%s source=%s shared=%t level=%s error=%v\n",
 		library.Path, library.Source, library.Shared, os.Getenv("TF_CPP_MIN_LOG_LEVEL"), err)
@@ -129,12 +132,25 @@ func TestUnsuitableLibraryIsRefused(t *testing.T) {
 		`const char *TF_Version(void) { return "2.30.0"; }`: "(TensorFlow 2.30.0) lacks TF_",
 		`int other;`: "does not hold TensorFlow's C API",
 	} {
-		dir := t.TempDir()
-		file, library := filepath.Join(dir, "library.c"), filepath.Join(dir, libraryNames[1])
-		require.NoError(t, os.WriteFile(file, []byte(source), 0o600))
-		require.NoError(t, exec.Command("cc", "-shared", "-fPIC", "-o", library, file).Run())
-		assert.Contains(t, loadInChild(t, "", libraryVariable+"="+dir), want)
+		assert.Contains(t, loadInChild(t, "", libraryVariable+"="+compileLibrary(t, source)), want)
 	}
+}
+
+func TestMissingDependencyFailsTheLoadUnlessBindingIsLazy(t *testing.T) {
+	found := libraryVariable + "=" + compileLibrary(t, `
+		void absent(void);
+		void unused(void) { absent(); }
+		const char *TF_Version(void) { return "2.9.1"; }`)
+	assert.Contains(t, loadInChild(t, "", found), "undefined symbol: absent")
+	assert.Contains(t, loadInChild(t, "", found, "TENSORBRIDGE_TEST_LAZY=1"), "is TensorFlow 2.9.1")
+}
+
+func compileLibrary(t *testing.T, source string) (dir string) {
+	dir = t.TempDir()
+	file, library := filepath.Join(dir, "library.c"), filepath.Join(dir, libraryNames[1])
+	require.NoError(t, os.WriteFile(file, []byte(source), 0o600))
+	require.NoError(t, exec.Command("cc", "-shared", "-fPIC", "-Wl,-z,lazy", "-o", library, file).Run())
+	return dir
 }
 
 func TestLibraryNamesOnMacOS(t *testing.T) {

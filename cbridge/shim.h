@@ -17,7 +17,7 @@ TB_API(TB_VALUE, TB_VOID)
 
 // tb_open is dlopen. On failure it returns NULL and sets *error, which the
 // caller frees; dlerror is per thread, so Go cannot ask for it afterwards.
-void *tb_open(const char *path, int only_if_loaded, char **error);
+void *tb_open(const char *path, int flags, char **error);
 // tb_file_of returns the file that defines a symbol, or NULL if none does.
 const char *tb_file_of(void *library, const char *symbol);
 // tb_version returns what the library's TF_Version says, or NULL if it has none.

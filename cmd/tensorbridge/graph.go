@@ -20,7 +20,7 @@ type operationReport struct {
 }
 
 func describeGraph(graphDef []byte, opLibraries []string) (*graphReport, error) {
-	if _, err := library(); err != nil {
+	if err := openLibrary(); err != nil {
 		return nil, err
 	}
 	for _, path := range opLibraries {

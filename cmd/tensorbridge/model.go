@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
@@ -15,6 +16,13 @@ func library() (tf.LibraryInfo, error) {
 		return info, &exitError{exitNoTensorFlow, err}
 	}
 	return info, nil
+}
+
+// openLibrary is quick, and leaves it to doctor to check every symbol.
+func openLibrary() error {
+	cbridge.BindLazily()
+	_, err := library()
+	return err
 }
 
 // modelFlags are what run and inspect need to load a SavedModel.
@@ -31,7 +39,7 @@ func (f *modelFlags) load(path string) (*tf.Model, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, badInput(err)
 	}
-	if _, err := library(); err != nil {
+	if err := openLibrary(); err != nil {
 		return nil, err
 	}
 	if isModelFile(path) {

@@ -79,6 +79,7 @@ func (a *app) run(path string, f *runFlags) error {
 	}
 	request := &restjson.Request{}
 	if f.json != "" {
+		go func() { _ = openLibrary() }() // while the request is read; load reports a failure
 		if request, err = a.readRequest(f.json); err != nil {
 			return badInput(err)
 		}
