@@ -72,6 +72,7 @@ func (n *native) delete() {
 	}
 	n.session.Delete()
 	n.graph.Delete()
+	cbridge.TrimHeap() // or each reload could leave a model's worth of holes on another thread
 }
 
 func (n *native) closeAndDelete() {
