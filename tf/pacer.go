@@ -57,8 +57,8 @@ func (c *sizeClass) choose() venue {
 		return inline
 	}
 	faster, slower := inline, pooled
-	// A tie goes to the caller's thread, which uses less of the machine.
-	pooling := poolTime+poolTime/16 < inlineTime
+	// A near tie goes to the caller's thread, which uses less of the machine.
+	pooling := poolTime+min(poolTime/16, int64(alwaysInline)) < inlineTime
 	if pooling {
 		faster, slower = pooled, inline
 	}

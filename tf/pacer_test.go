@@ -25,6 +25,11 @@ func TestPacerPicksTheFasterVenueForEachSize(t *testing.T) {
 	assert.Zero(t, pace(&p, 10, 1000, 3*time.Microsecond, 25*time.Microsecond)[pooled])
 }
 
+func TestPacerPoolsALongRunForASmallGain(t *testing.T) {
+	var p pacer
+	assert.Less(t, pace(&p, 1, 1000, 10400*time.Microsecond, 10*time.Millisecond)[inline], 50)
+}
+
 func TestPacerFollowsAChangeOfCost(t *testing.T) {
 	var p pacer
 	pace(&p, 1, 5000, 50*time.Microsecond, 75*time.Microsecond)
