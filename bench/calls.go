@@ -127,7 +127,7 @@ var nearFloor = within(1.25, 1, cFloor)
 
 func preparedRows() (rows []row) {
 	for _, w := range []workload{tiny(), mlp(1), ofFeatures(1), pool(1), pool(big[int64](32)), ofStrings(10_000), largeResult(), towers()} {
-		w.copies.Out = true
+		w = w.owning()
 		rows = append(rows, newRow(w.name, func(s *stage) []contender {
 			p := w.plan(s)
 			return append(ourCalls(indexed(w.load(s), p.inputs)), p.modelFloors(s, w.dir(s), w.copies)...)
@@ -142,25 +142,24 @@ var (
 )
 
 func otherCallRows() (rows []row) {
-	out, inOut := floor.Copies{Out: true}, floor.Copies{In: true, Out: true}
+	kept := floor.Copies{In: true}
 	for _, w := range []workload{
 		ofFloats("affine", 3000), ofFeatures(100), ofFeatures(1000), pool(big[int64](320)),
 		ofStrings(30), ofStrings(big(100_000)),
 		ofStrings(30).through("reverse"), ofStrings(10_000).through("reverse"), ofStrings(big(100_000)).through("reverse"),
 		unaligned("affine", 3000), unaligned("pool", 1, 224, 224, 3), unaligned("pool", big[int64](32), 224, 224, 3),
 		generated(ofFloats("outputs100", 8)), generated(ofFloats(fmt.Sprint("outputs", max(100, big(1000))), 8)),
-		ofFloats("stateful", 1024).through("put").copying(inOut),
-		generated(ofFloats("assign", 1<<20)).copying(inOut),
+		ofFloats("stateful", 1024).through("put").copying(kept),
+		generated(ofFloats("assign", 1<<20)).copying(kept),
 		ofFloats("stateful", big[int64](1<<20)).through("identity"),
 	} {
-		w.copies.Out = true
-		rows = append(rows, w.beside(byName, bridgeBound))
+		rows = append(rows, w.owning().beside(byName, bridgeBound))
 	}
 	for _, w := range []workload{
 		mlp(256), mlp(big[int64](2560)), ofFloats("lstm", 1, 20, 8), ofFloats("lstm", 32, big[int64](200), 8),
 		generated(ofFloats("mobilenet", 1, 224, 224, 3)), generated(ofFloats("mobilenet", 10, 224, 224, 3)),
 	} {
-		rows = append(rows, w.copying(out).beside(byName, kernelBound))
+		rows = append(rows, w.owning().beside(byName, kernelBound))
 	}
 	return rows
 }

@@ -149,6 +149,12 @@ func (w workload) copying(copies floor.Copies) workload {
 	return w
 }
 
+// owning has the floor copy what the ownership rules make us copy: results, and
+// strings, whose bytes TensorFlow may go on pointing at.
+func (w workload) owning() workload {
+	return w.copying(floor.Copies{In: w.copies.In || w.model == "text", Out: true})
+}
+
 // count writes n with commas.
 func count(n int) string {
 	if n < 1000 {

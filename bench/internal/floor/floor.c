@@ -8,9 +8,10 @@ static TF_Tensor* feed(const floor_input* in, bool copy) {
   if (in->ready) return in->ready;
   if (in->dtype == TF_STRING) {
     TF_TString* strings = in->data;
-    const char* text = in->text;
-    for (size_t i = 0; i < in->size / sizeof *strings; text += in->lengths[i++]) {
-      TF_TString_AssignView(&strings[i], text, in->lengths[i]);
+    const char* text = copy ? in->copied : in->text;
+    for (size_t i = 0, at = 0; i < in->size / sizeof *strings; at += in->lengths[i++]) {
+      if (copy) memcpy(in->copied + at, in->text + at, in->lengths[i]);
+      TF_TString_AssignView(&strings[i], text + at, in->lengths[i]);
     }
   } else if (copy) {
     TF_Tensor* t = TF_AllocateTensor(in->dtype, in->dims, in->rank, in->size);

@@ -124,7 +124,8 @@ func (s *Session) input(v Value) C.floor_input {
 		for i, text := range v.Strings {
 			lengths[i] = C.size_t(len(text))
 		}
-		in.text, in.lengths = s.text(strings.Join(v.Strings, "")), inC(s, lengths)
+		text := strings.Join(v.Strings, "")
+		in.text, in.copied, in.lengths = s.text(text), s.text(text), inC(s, lengths)
 		v.Data = make([]byte, len(lengths)*C.sizeof_TF_TString)
 	}
 	in.data, in.size = unsafe.Pointer(inC(s, v.Data)), C.size_t(len(v.Data))

@@ -10,7 +10,8 @@ typedef struct {
   size_t size;       // of data, in bytes
   void* data;        // aligned
   char* text;        // for strings: all their bytes,
-  size_t* lengths;   // and how many belong to each
+  size_t* lengths;   // how many belong to each,
+  char* copied;      // and where copy_in puts them
   TF_Tensor* ready;  // if set, it is fed as it is
 } floor_input;
 
