@@ -6,7 +6,6 @@ import (
 	"github.com/tensorbridge/tensorbridge/tfgocompat"
 )
 
-// tfgocompat works through tfgo's own API, so these rows have no target.
 func compatRows() (rows []row) {
 	both := func(name string, newInput func() input) {
 		rows = append(rows, newRow("FromTensor, "+name, func(*stage) []contender {
@@ -15,14 +14,14 @@ func compatRows() (rows []row) {
 				inGo(ours, func(a *answer) { keep(a, must(tfgocompat.FromTensor(theirs))) }),
 				inGo(tfgo, func(a *answer) { valueOf(a, theirs) }),
 			}
-		}), newRow("ToTensor, "+name, func(*stage) []contender {
+		}, bridgeBound), newRow("ToTensor, "+name, func(*stage) []contender {
 			in := newInput()
 			t := in.ours()
 			return []contender{
 				inGo(ours, func(a *answer) { keep(a, must(tfgocompat.ToTensor(t))) }),
 				inGo(tfgo, func(a *answer) { keep(a, in.tfgo()) }),
 			}
-		}))
+		}, bridgeBound))
 	}
 	for _, n := range []int{4, big(1 << 20)} {
 		both(fmt.Sprint(count(n), " floats"), func() input { return newInput("", floats(n), int64(n)) })

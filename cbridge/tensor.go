@@ -136,6 +136,9 @@ func ParseTensor(proto []byte) (*Tensor, error) {
 // Value describes the Tensor.
 func (t *Tensor) Value() Value { return valueOf(t.c, &t.description) }
 
+// Pointer returns the TF_Tensor, for another binding to use until Delete.
+func (t *Tensor) Pointer() unsafe.Pointer { return unsafe.Pointer(t.c) }
+
 // Delete frees the Tensor. Whatever shares its buffer inside TensorFlow stays valid.
 func (t *Tensor) Delete() {
 	C.tb_TF_DeleteTensor(t.c)

@@ -1,40 +1,34 @@
 package tfgocompat
 
 import (
-	"bytes"
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
-	"slices"
 
 	old "github.com/galeone/tensorflow/tensorflow/go"
+	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/internal/storage"
+	"github.com/tensorbridge/tensorbridge/internal/wire"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// rawWays says in which directions tfgo can move a dtype as raw bytes. Where it
-// cannot, the tensor crosses as a constant in a graph.
-type rawWays struct{ from, to bool }
-
-// dtypes has every dtype that tfgo names. Both sides use TensorFlow's numbers.
-var dtypes = map[tensor.DType]rawWays{
-	tensor.Float32: {true, true}, tensor.Float64: {true, true},
-	tensor.Complex64: {true, true}, tensor.Complex128: {true, true},
-	tensor.Int8: {true, true}, tensor.Int16: {true, true}, tensor.Int32: {true, true}, tensor.Int64: {true, true},
-	tensor.Uint8: {true, true}, tensor.Uint16: {true, true}, tensor.Bool: {true, true},
-
-	tensor.Float16: {from: true}, tensor.BFloat16: {from: true},
-	tensor.QUint8: {from: true}, tensor.QInt16: {from: true}, tensor.QUint16: {from: true}, tensor.QInt32: {from: true},
-
-	tensor.String: {}, tensor.Uint32: {}, tensor.Uint64: {}, tensor.QInt8: {},
+// checkDType refuses what tfgo has no name for. Both sides use TensorFlow's numbers.
+func checkDType(dtype tensor.DType) error {
+	if dtype > tensor.Uint64 || dtype == tensor.Resource || dtype == tensor.Variant {
+		return fmt.Errorf("tfgo has no %v dtype", dtype)
+	}
+	return nil
 }
 
-func waysOf(dtype tensor.DType) (rawWays, error) {
-	ways, ok := dtypes[dtype]
-	if !ok {
-		return ways, fmt.Errorf("tfgo has no %v dtype", dtype)
-	}
-	return ways, nil
+// nativeWidth returns the size of one element in a TF_Tensor.
+func nativeWidth(dtype tensor.DType) int {
+	const tstringSize = 24
+	return cmp.Or(dtype.Size(), tstringSize)
 }
 
 // FromTensor returns a copy of a tfgo tensor, in Go memory. Variants, resources
@@ -48,29 +42,35 @@ func FromTensor(t *old.Tensor) (*tensor.Tensor, error) {
 }
 
 func fromTensor(t *old.Tensor) (*tensor.Tensor, error) {
-	if unset(t) {
+	if !layoutIsKnown {
+		return nil, errUnknownLayout
+	}
+	if t == nil || nativeOf(t) == nil {
 		return nil, errors.New("it is nil or was not made by tfgo")
 	}
 	defer runtime.KeepAlive(t)
-	dtype := tensor.DType(t.DataType())
-	ways, err := waysOf(dtype)
+	dtype, shape := tensor.DType(t.DataType()), tensor.Shape(t.Shape())
+	if err := checkDType(dtype); err != nil {
+		return nil, err
+	}
+	n, err := shape.NumElements()
 	if err != nil {
 		return nil, err
 	}
-	if !ways.from {
-		return fromConstant(t)
+	var value cbridge.Value
+	if n > 0 {
+		value.Data = tensorData(nativeOf(t))
 	}
-	copied, err := tensor.Zeros(dtype, t.Shape())
-	if err != nil {
-		return nil, err
+	// tfgo shares its shape with its caller, who may have changed it.
+	if n != len(value.Data)/nativeWidth(dtype) {
+		return nil, fmt.Errorf("it holds %d bytes, which do not make a %s%s", len(value.Data), dtype, shape)
 	}
-	return copied, tensor.ViewBytes(copied, func(data []byte) error {
-		n, err := t.WriteContentsTo(bytes.NewBuffer(data[:0]))
-		if err == nil && n != int64(len(data)) { // tfgo shares its shape with its caller, who may have changed it
-			err = fmt.Errorf("it holds %d bytes, and its shape %v needs %d", n, t.Shape(), len(data))
-		}
-		return err
-	})
+	if dtype != tensor.String {
+		return tensor.FromBuffer(dtype, shape, storage.Clone(value.Data), nil)
+	}
+	elements := make([]string, n)
+	value.ReadStrings(elements)
+	return tensor.FromSlice(elements, shape)
 }
 
 // ToTensor returns a copy of t as a tfgo tensor. Variants and dtypes newer than
@@ -83,20 +83,81 @@ func ToTensor(t *tensor.Tensor) (*old.Tensor, error) {
 	return copied, nil
 }
 
-func toTensor(t *tensor.Tensor) (copied *old.Tensor, err error) {
-	if unset(t) {
+func toTensor(t *tensor.Tensor) (*old.Tensor, error) {
+	dtype, shape, array := t.DType(), t.Shape(), (*storage.Array)(t)
+	if dtype == 0 {
 		return nil, errors.New("it is nil or was not made by package tensor")
 	}
-	ways, err := waysOf(t.DType())
-	if err != nil {
+	if err := checkDType(dtype); err != nil {
 		return nil, err
 	}
-	if !ways.to {
-		return toConstant(t)
+	if err := array.Acquire(); err != nil {
+		return nil, err
 	}
-	err = tensor.ViewBytes(t, func(data []byte) error {
-		copied, err = old.ReadTensor(old.DataType(t.DType()), slices.Clone(t.Shape()), bytes.NewReader(data))
-		return err
+	defer array.Release()
+	data := array.Bytes(dtype.Size())
+	switch dtype {
+	case tensor.Float32, tensor.Float64, tensor.Complex64, tensor.Complex128, tensor.Bool,
+		tensor.Int8, tensor.Int16, tensor.Int32, tensor.Int64, tensor.Uint8, tensor.Uint16:
+		// tfgo can fill these, in memory that is cheaper than malloc's.
+		copied, err := old.ReadTensor(old.DataType(dtype), shape, wholeReader(data))
+		return counted(copied, len(data)), err
+	case tensor.String:
+		// With no elements, NewTensor loses dimensions and ParseTensor makes no buffer.
+		if t.NumElements() > 0 {
+			return toStrings(t, shape)
+		}
+	}
+	return handOver(shape, len(data), func() (*cbridge.Tensor, error) {
+		return cbridge.NewTensor(&cbridge.Feed{DType: int32(dtype), Shape: shape, Bytes: data})
 	})
-	return copied, err
+}
+
+// toStrings has TensorFlow allocate each string, as cbridge.NewTensor does not:
+// tfgo may feed them to an op that replaces strings in place.
+func toStrings(t *tensor.Tensor, shape []int64) (*old.Tensor, error) {
+	// tfgo makes a cgo call for each string. A proto costs more to start, and
+	// copies the text twice more.
+	const few, long, maxProto = 16, 1 << 10, 1 << 30
+	elements, size := storage.Elements[string]((*storage.Array)(t)), 0
+	for _, s := range elements {
+		size += protowire.SizeBytes(len(s))
+	}
+	if len(elements) > few && size < min(long*len(elements), maxProto) {
+		proto := stringProto(elements, shape, size)
+		return handOver(shape, len(proto), func() (*cbridge.Tensor, error) { return cbridge.ParseTensor(proto) })
+	}
+	var value any = elements
+	if len(shape) != 1 {
+		var err error
+		if value, err = t.Nested(); err != nil {
+			return nil, err
+		}
+	}
+	copied, err := old.NewTensor(value)
+	return counted(copied, size), err
+}
+
+// wholeReader serves one read of all its bytes.
+type wholeReader []byte
+
+func (r wholeReader) Read(dst []byte) (int, error) { return storage.Copy(dst, r), io.EOF }
+
+// stringProto writes a TensorProto with the strings in tensor_content, which
+// TensorFlow parses twice as fast as the string_val of [tensor.MarshalProto].
+func stringProto(elements []string, shape []int64, contentSize int) []byte {
+	const dtypeField, shapeField, contentField, framing = 1, 2, 4, 16
+	shapeSize := wire.ShapeSize(shape)
+	b := protowire.AppendTag(storage.AllocDirty(framing + shapeSize + contentSize)[:0], dtypeField, protowire.VarintType)
+	b = protowire.AppendVarint(b, uint64(tensor.String))
+	b = protowire.AppendVarint(protowire.AppendTag(b, shapeField, protowire.BytesType), uint64(shapeSize))
+	b = wire.AppendShape(b, shape)
+	b = protowire.AppendVarint(protowire.AppendTag(b, contentField, protowire.BytesType), uint64(contentSize))
+	for _, s := range elements {
+		b = binary.AppendUvarint(b, uint64(len(s)))
+	}
+	for _, s := range elements {
+		b = append(b, s...)
+	}
+	return b
 }

@@ -4,8 +4,12 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	old "github.com/galeone/tensorflow/tensorflow/go"
 	"github.com/galeone/tensorflow/tensorflow/go/op"
@@ -48,7 +52,8 @@ func TestEveryGoValueOfTfgosCrossesBothWays(t *testing.T) {
 		[]uint8{255, 0}, []uint16{65535, 0}, uint32(math.MaxUint32), [][]uint32{{1, 2}, {2, 2}},
 		uint64(math.MaxUint64), []uint64{math.MaxUint64, 0, 0}, []uint64{},
 		true, []bool{true, false}, []complex64{1 + 2i}, []complex128{3 - 4i, 0},
-		"", "one", []string{}, [][]string{{"\x00\xff", strings.Repeat("long ", 100)}, {"张量", ""}},
+		"", "one", []string{}, []string{"", ""}, [][]string{{"\x00\xff", strings.Repeat("long ", 100)}, {"张量", ""}},
+		slices.Repeat([][]string{{"\x00\xff", "", strings.Repeat("long ", 100)}}, 50), []string{strings.Repeat("x", 1<<16)},
 	} {
 		t.Run(fmt.Sprintf("%T", value), func(t *testing.T) {
 			from, err := tfgocompat.FromTensor(must(old.NewTensor(value)))
@@ -118,6 +123,44 @@ func TestCopiesOutliveAndIgnoreTheirSources(t *testing.T) {
 	assert.Equal(t, tensor.Shape{2}, from.Shape())
 	_, err := tfgocompat.FromTensor(toNumbers)
 	assert.ErrorContains(t, err, "it holds 8 bytes")
+}
+
+func TestTensorFlowCanReplaceConvertedStringsInPlace(t *testing.T) {
+	long := strings.Repeat("long ", 100)
+	for _, n := range []int{3, 100} {
+		want := slices.Repeat([]string{long}, n)
+		texts := must(tfgocompat.ToTensor(tensor.Vector(want)))
+		replaced := runOp(texts, func(s *op.Scope, x old.Output) old.Output {
+			return op.InplaceUpdate(s, x, op.Const(s.SubScope("i"), []int32{0, 1}), op.Const(s.SubScope("v"), []string{"a", "b"}))
+		})
+		want[0], want[1] = "a", "b"
+		assert.Equal(t, want, must(tensor.Values[string](must(tfgocompat.FromTensor(replaced)))))
+	}
+}
+
+func TestTfgoCanReshapeAConvertedTensor(t *testing.T) {
+	for _, dtype := range []tensor.DType{tensor.Int32, tensor.Uint32} {
+		source := must(tensor.Cast(tensor.Vector(slices.Repeat([]int32{1, 2, 3}, 10_000)), dtype))
+		to := must(tfgocompat.ToTensor(source))
+		require.NoError(t, to.Reshape([]int64{2, 15_000}))
+		runtime.GC()
+		runtime.GC()
+		assert.True(t, tensor.Equal(must(source.Reshape(tensor.Shape{2, 15_000})), must(tfgocompat.FromTensor(to))), dtype)
+	}
+}
+
+func TestDroppedCopiesAreFreedThoughGoSeesLittleGarbage(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	for _, dtype := range []tensor.DType{tensor.Float32, tensor.Uint32} {
+		source := must(tensor.Zeros(dtype, tensor.Shape{1 << 20}))
+		var freed atomic.Bool
+		runtime.AddCleanup(must(tfgocompat.ToTensor(source)), freed.Store, true)
+		for i := 0; i < 200 && !freed.Load(); i++ {
+			must(tfgocompat.ToTensor(source))
+			time.Sleep(time.Millisecond)
+		}
+		assert.Eventually(t, freed.Load, 10*time.Second, time.Millisecond, dtype)
+	}
 }
 
 func TestWhatCannotCrossIsAnError(t *testing.T) {

@@ -1,0 +1,72 @@
+package tfgocompat
+
+import (
+	"errors"
+	"reflect"
+	"unsafe"
+
+	old "github.com/galeone/tensorflow/tensorflow/go"
+
+	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/internal/storage"
+)
+
+// tfgo's public API cannot move half of its dtypes, and makes cgo calls for each
+// string. So this file reaches past it, to the TF_Tensor.
+
+// oldTensor is the memory of an old.Tensor.
+type oldTensor struct {
+	c     unsafe.Pointer
+	shape []int64
+}
+
+// layoutIsKnown reports whether the tfgo in this program agrees with oldTensor.
+var layoutIsKnown = func() bool {
+	t := reflect.TypeFor[old.Tensor]()
+	return t.NumField() == 2 && t.Field(1).Type == reflect.TypeFor[[]int64]() &&
+		t.Field(0).Type.Kind() == reflect.Pointer && t.Field(0).Type.Elem().Name() == "_Ctype_struct_TF_Tensor"
+}()
+
+var errUnknownLayout = errors.New("this version of tfgo stores tensors in an unknown way")
+
+// nativeOf returns t's TF_Tensor, which lasts only as long as t is reachable.
+func nativeOf(t *old.Tensor) unsafe.Pointer { return (*oldTensor)(unsafe.Pointer(t)).c }
+
+// tensorData returns a TF_Tensor's memory, in place. It can crash on an empty one.
+//
+//go:linkname tensorData github.com/galeone/tensorflow/tensorflow/go.tensorData
+func tensorData(native unsafe.Pointer) []byte
+
+// handOver returns a tfgo tensor that keeps shape, and owns the size bytes that
+// newNative makes.
+func handOver(shape []int64, size int, newNative func() (*cbridge.Tensor, error)) (*old.Tensor, error) {
+	if !layoutIsKnown {
+		return nil, errUnknownLayout
+	}
+	if _, err := cbridge.Load(); err != nil {
+		return nil, err
+	}
+	native, err := newNative()
+	if err != nil {
+		return nil, err
+	}
+	t := &owner{oldTensor: oldTensor{native.Pointer(), shape}, buffer: storage.NewBuffer(size, native.Delete)}
+	return (*old.Tensor)(unsafe.Pointer(t)), nil
+}
+
+// owner is a tfgo tensor with a Buffer, which unlike a finalizer hurries the
+// collector as native memory grows.
+type owner struct {
+	oldTensor
+	buffer    *storage.Buffer
+	finalized *old.Tensor // if its finalizer, and not the Buffer, frees the memory
+}
+
+// counted returns a tensor that tfgo made, with a Buffer if it is large.
+func counted(t *old.Tensor, size int) *old.Tensor {
+	const worthCounting = 16 << 10
+	if t == nil || size < worthCounting || !layoutIsKnown {
+		return t
+	}
+	return (*old.Tensor)(unsafe.Pointer(&owner{oldTensor{nativeOf(t), t.Shape()}, storage.NewBuffer(size, func() {}), t}))
+}
