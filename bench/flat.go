@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tensormap"
 )
 
@@ -50,6 +51,33 @@ func parseFlatRow(size mapSize, other func() contender, goals ...goal) row {
 	}, goals...)
 }
 
+// viewerOf returns a function that gets each of m's keys from a map, and views
+// its value. A parsed map makes its tensors when they are first asked for.
+func viewerOf(m *tensormap.Map) func(*tensormap.Map) {
+	var keys []string
+	for key := range m.Named() {
+		keys = append(keys, key)
+	}
+	return func(m *tensormap.Map) {
+		for _, key := range keys {
+			value, _ := m.Get(key)
+			check(tensor.ViewBytes(value, func([]byte) error { return nil }))
+		}
+	}
+}
+
+func parseAndViewRow(size mapSize) row {
+	return newRow(fmt.Sprint("parse and view every tensor, ", size), func(*stage) []contender {
+		m := size.build()
+		data, view := must(tensormap.AppendFlat(nil, m)), viewerOf(m)
+		return []contender{inGo(ours, func(a *answer) {
+			parsed := must(tensormap.ParseFlat(data))
+			view(parsed)
+			keep(a, parsed)
+		}), copyOf(m)}
+	})
+}
+
 func flatRows() []row {
 	quoted := func(micros float64) func() contender { return func() contender { return quote(micros) } }
 	smaller := func(size mapSize, factor int) func() contender {
@@ -65,5 +93,7 @@ func flatRows() []row {
 		parseFlatRow(fewLarge(), quoted(3)),
 		parseFlatRow(tenTimes, smaller(mapSize{16, 16}, 1), within(1.5, 0, scaled)),
 		parseFlatRow(mapSize{10_000, 16}, smaller(manySmall, 10), within(1.5, 0, scaled)),
+		parseAndViewRow(fewSmall),
+		parseAndViewRow(manySmall),
 	}
 }

@@ -19,15 +19,17 @@ const unixSocket = "Unix socket"
 // A link is one end of a two-way connection between processes.
 type link struct {
 	send    func(*tensormap.Map)
-	receive func(*answer)
+	receive func(use func(*tensormap.Map))
 }
+
+func ignore(*tensormap.Map) {}
 
 func queueLink(ctx context.Context, in, out *shmqueue.Queue) link {
 	return link{
 		send: func(m *tensormap.Map) { check(out.Send(ctx, m)) },
-		receive: func(a *answer) {
+		receive: func(use func(*tensormap.Map)) {
 			m := must(in.Receive(ctx))
-			keep(a, m)
+			use(m)
 			check(m.Close())
 		},
 	}
@@ -38,9 +40,9 @@ func socketLink(socket *os.File, size int) link {
 	reader, in, out := bufio.NewReaderSize(socket, 64<<10), make([]byte, size), make([]byte, 0, size)
 	return link{
 		send: func(m *tensormap.Map) { must(socket.Write(must(tensormap.AppendFlat(out, m)))) },
-		receive: func(a *answer) {
+		receive: func(use func(*tensormap.Map)) {
 			must(io.ReadFull(reader, in))
-			keep(a, must(tensormap.ParseFlat(in)))
+			use(must(tensormap.ParseFlat(in)))
 		},
 	}
 }
@@ -81,7 +83,7 @@ func produce(queues []string) {
 		l := links[o.Link]
 		for range o.N {
 			if o.Reply {
-				l.receive(nil)
+				l.receive(ignore)
 			}
 			l.send(m)
 		}
@@ -116,25 +118,37 @@ func startProducer(s *stage, m *tensormap.Map) (map[string]link, *json.Encoder) 
 	return bothLinks(ctx, in, out, near, m), json.NewEncoder(orders)
 }
 
-func queueRow(name string, size mapSize, reply bool, quoted []contender, goals ...goal) row {
-	return newRow(fmt.Sprintf("%s, %v", name, size), func(s *stage) (contenders []contender) {
-		m := size.build()
+// An exchange is what the two processes do with each map.
+type exchange string
+
+const (
+	streamed  exchange = "one of a stream"
+	inspected exchange = "one of a stream, viewing every tensor"
+	roundTrip exchange = "round trip"
+)
+
+func queueRow(kind exchange, size mapSize, quoted []contender, goals ...goal) row {
+	return newRow(fmt.Sprintf("%s, %v", kind, size), func(s *stage) (contenders []contender) {
+		m, reply, use := size.build(), kind == roundTrip, ignore
+		if kind == inspected {
+			use = viewerOf(m)
+		}
 		links, orders := startProducer(s, m)
 		for _, name := range []string{ours, unixSocket} {
 			l := links[name]
-			transfer := func(n int, a *answer) {
+			transfer := func(n int, use func(*tensormap.Map)) {
 				check(orders.Encode(order{name, size.keys, size.floats, n, reply}))
 				for range n {
 					if reply {
 						l.send(m)
 					}
-					l.receive(a)
+					l.receive(use)
 				}
 			}
 			contenders = append(contenders, contender{
 				name:   name,
-				batch:  func(n int) time.Duration { return timeOf(func() { transfer(n, nil) }) },
-				answer: func(a *answer) { transfer(1, a) },
+				batch:  func(n int) time.Duration { return timeOf(func() { transfer(n, use) }) },
+				answer: func(a *answer) { transfer(1, func(m *tensormap.Map) { keep(a, m) }) },
 			})
 		}
 		return append(append(contenders, quoted...), copyOf(m))
@@ -143,12 +157,13 @@ func queueRow(name string, size mapSize, reply bool, quoted []contender, goals .
 
 func queueRows() []row {
 	stream := func(size mapSize, perSecond float64) row {
-		return queueRow("one of a stream", size, false, []contender{quote(1e6 / perSecond)}, overGraphlearn(3))
+		return queueRow(streamed, size, []contender{quote(1e6 / perSecond)}, overGraphlearn(3))
 	}
 	quick := goal{"under 50 µs", func(r result) bool { return r.nanos(ours) < 50_000 }}
 	return []row{
 		stream(fewSmall, 160_000), stream(manySmall, 3300), stream(fewLarge(), 500),
-		queueRow("one of a stream", mapSize{10_000, 16}, false, nil),
-		queueRow("round trip", fewSmall, true, []contender{quote(1080)}, quick),
+		queueRow(streamed, mapSize{10_000, 16}, nil),
+		queueRow(inspected, fewSmall, nil), queueRow(inspected, manySmall, nil),
+		queueRow(roundTrip, fewSmall, []contender{quote(1080)}, quick),
 	}
 }
