@@ -41,7 +41,7 @@ func (p *peer) build(ctx context.Context, fields []Field, fill func([]*tensor.Te
 	if fill == nil {
 		return errors.New("nil fill function")
 	}
-	headers, size, err := plan(fields)
+	places, size, err := plan(fields)
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (p *peer) build(ctx context.Context, fields []Field, fill func([]*tensor.Te
 		}
 	}()
 
-	blanks, err := layOut(p.bytes(l), fields, headers, loan)
+	blanks, err := layOut(p.bytes(l), fields, places, loan)
 	if err != nil {
 		return err
 	}
@@ -93,81 +93,83 @@ func (p *peer) giveBackWhen(idle <-chan struct{}, l lease) {
 	}
 }
 
-// plan checks the fields, and returns their headers and the message's size.
-func plan(fields []Field) ([]flat.Header, int, error) {
-	headers, size := make([]flat.Header, len(fields)), flat.CountSize
+// place is what plan has decided for a field.
+type place struct {
+	blank storage.Array // described, for a field with no Value
+	end   int           // the offset after its entry
+}
+
+// plan checks the fields, and returns their places and the message's size.
+func plan(fields []Field) ([]place, int, error) {
+	places, size := make([]place, len(fields)), flat.CountSize
 	names := make(map[string]bool, len(fields))
 	for i, f := range fields {
-		err := f.describe(&headers[i])
-		if names[f.Name] {
-			err = errors.New("the name is used twice")
-		}
+		value, err := f.acquire(&places[i].blank)
 		if err != nil {
 			return nil, 0, fmt.Errorf("field %q: %w", f.Name, err)
 		}
-		names[f.Name] = true
-		if size, err = flat.Aligned.End(size, &headers[i]); err != nil {
+		size, err = flat.Aligned.End(size, f.Name, value.Layout())
+		value.Release()
+		if err != nil {
 			return nil, 0, err
 		}
+		if names[f.Name] {
+			return nil, 0, fmt.Errorf("field %q: the name is used twice", f.Name)
+		}
+		names[f.Name], places[i].end = true, size
 	}
-	return headers, size, nil
+	return places, size, nil
 }
 
-func (f Field) describe(h *flat.Header) error {
+// acquire returns the field's Value, or else describes it in blank and returns that.
+func (f Field) acquire(blank *storage.Array) (*storage.Array, error) {
 	if value := (*storage.Array)(f.Value); value != nil {
 		if f.DType != 0 || f.Shape != nil {
-			return errors.New("it has a Value, so it takes no DType or Shape")
+			return nil, errors.New("it has a Value, so it takes no DType or Shape")
 		}
-		if err := value.Acquire(); err != nil {
-			return err
-		}
-		defer value.Release()
-		h.Describe(f.Name, value)
-		return nil
+		return value, value.Acquire()
 	}
 	width := f.DType.Size()
 	if width == 0 {
-		return fmt.Errorf("it needs a fixed-width DType or a Value, and has %s", f.DType)
+		return nil, fmt.Errorf("it needs a fixed-width DType or a Value, and has %s", f.DType)
 	}
 	n, err := f.Shape.NumElements()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if n > math.MaxInt/width {
-		return fmt.Errorf("%w: %s%s", ErrTooLarge, f.DType, f.Shape)
+		return nil, fmt.Errorf("%w: %s%s", ErrTooLarge, f.DType, f.Shape)
 	}
-	*h = flat.Header{Key: f.Name, DType: f.DType, Shape: slices.Clone(f.Shape), Payload: n * width}
-	return nil
+	blank.Init(storage.Layout{DType: int32(f.DType), Shape: slices.Clone(f.Shape), Len: n, Capacity: n})
+	return blank, nil
 }
 
 // layOut writes the message into room, and returns the tensors that are left to fill.
-func layOut(room []byte, fields []Field, headers []flat.Header, loan *storage.Buffer) ([]*tensor.Tensor, error) {
-	arrays, blanks := make([]storage.Array, len(fields)), make([]*tensor.Tensor, len(fields))
+func layOut(room []byte, fields []Field, places []place, loan *storage.Buffer) ([]*tensor.Tensor, error) {
+	blanks := make([]*tensor.Tensor, len(fields))
 	written := flat.AppendCount(room[:0], len(fields))
 	for i, f := range fields {
-		h := &headers[i]
-		written = flat.Aligned.AppendHeader(written, 0, h)
-		start, end := len(written), len(written)+h.Payload
+		blank, end := &places[i].blank, places[i].end
 		if value := (*storage.Array)(f.Value); value != nil {
 			if err := value.Acquire(); err != nil {
 				return nil, fmt.Errorf("field %q: %w", f.Name, err)
 			}
-			written = flat.AppendPayload(written, value)
+			written = flat.AppendPayload(flat.Aligned.AppendHeader(written, 0, f.Name, value.Layout()), value)
 			value.Release()
 			if len(written) != end {
 				return nil, errChanged
 			}
 			continue
 		}
-		written = written[:end]
-		clear(written[start:]) // It holds earlier messages.
-		n := h.Payload / h.DType.Size()
-		l := storage.Layout{DType: int32(h.DType), Shape: h.Shape, Len: n, Capacity: n, Buffer: loan}
-		if n > 0 {
-			l.Data = unsafe.Pointer(&written[start])
+		l := *blank.Layout()
+		written = flat.Aligned.AppendHeader(written, 0, f.Name, &l)
+		payload := written[len(written):end]
+		clear(payload) // It holds earlier messages.
+		if l.Buffer = loan; len(payload) > 0 {
+			l.Data = unsafe.Pointer(&payload[0])
 		}
-		arrays[i].Init(l)
-		blanks[i] = (*tensor.Tensor)(&arrays[i])
+		blank.Init(l)
+		written, blanks[i] = written[:end], (*tensor.Tensor)(blank)
 	}
 	return blanks, nil
 }

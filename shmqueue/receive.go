@@ -39,9 +39,9 @@ func (p *peer) receive(ctx context.Context) (*tensormap.Map, error) {
 		forgotten.held.Add(-1)
 		p.giveBack(l)
 	})
-	defer owner.Drop()
 	m, err := p.parser.Parse(p.bytes(l), owner)
 	if err != nil {
+		owner.Drop()
 		return nil, fmt.Errorf("%w: dropped a message: %w", ErrDamaged, err)
 	}
 	return m, nil

@@ -21,8 +21,8 @@ func FlatSize(m *Map) (int, error) {
 }
 
 // AppendFlat appends the map's flat form to dst, in the order of its entries.
-// It allocates only if dst lacks room, or if the map's own tensors lie in that
-// room. On error it returns dst.
+// It allocates only if dst lacks room, if the map's own tensors lie in that
+// room, or to make a parsed map's tensors on their first use. On error it returns dst.
 func AppendFlat(dst []byte, m *Map) ([]byte, error) {
 	size, overlaps, err := torchCodec.measure(m, dst[len(dst):cap(dst)])
 	out := dst
@@ -61,29 +61,23 @@ func writeFlat(w io.Writer, m *Map) error {
 	}
 	// A bufio.Writer keeps its first error for Flush.
 	out := bufio.NewWriterSize(w, min(size, largestBuffer))
-	_, _ = out.Write(flat.AppendCount(out.AvailableBuffer(), len(m.entries)-m.erased))
-	var h flat.Header
-	for i := range m.entries {
-		e := &m.entries[i]
-		if e.value == nil {
-			continue
-		}
-		value, err := e.acquire(&h)
-		if err != nil {
-			return fmt.Errorf("key %s: %w", e.label(), err)
-		}
-		if err := writeEntry(out, &h, value); err != nil {
+	_, _ = out.Write(flat.AppendCount(out.AvailableBuffer(), m.len()))
+	for e := range m.each() {
+		if err := e.writeTo(out); err != nil {
 			return err
 		}
 	}
 	return out.Flush()
 }
 
-// writeEntry writes and releases an acquired value, even if the writer panics.
-func writeEntry(out *bufio.Writer, h *flat.Header, value *storage.Array) error {
-	defer value.Release()
-	_, _ = out.Write(flat.Torch.AppendHeader(out.AvailableBuffer(), 0, h))
-	_, err := out.Write(value.Bytes(h.DType.Size()))
+func (e entry) writeTo(out *bufio.Writer) error {
+	if err := e.acquire(); err != nil {
+		return fmt.Errorf("key %s: %w", e.label(), err)
+	}
+	value := (*storage.Array)(e.value)
+	defer value.Release() // even if the writer panics
+	_, _ = out.Write(flat.Torch.AppendHeader(out.AvailableBuffer(), 0, e.key, value.Layout()))
+	_, err := out.Write(value.Bytes(e.value.DType().Size()))
 	return err
 }
 
@@ -103,25 +97,35 @@ func ParseFlat(data []byte) (*Map, error) {
 // is closed or collected, and no call or view is using it. On error, release
 // does not run and data is still the caller's.
 func AdoptFlat(data []byte, release func()) (*Map, error) {
-	m, err := adoptFlat(data, release)
+	m, err := block{data: data, release: release}.adopt()
 	if err != nil {
 		return nil, fmt.Errorf("tensormap: adopt flat: %w", err)
 	}
 	return m, nil
 }
 
-func adoptFlat(data []byte, release func()) (*Map, error) {
-	if release == nil {
-		return torchCodec.Parse(data, nil)
+// block is a flat form in memory that must be released.
+type block struct {
+	data    []byte
+	release func()
+	gate    *storage.Gate // nil unless data's pages may be replaced
+}
+
+// adopt leaves the block with the caller if it fails.
+func (b block) adopt() (*Map, error) {
+	if b.release == nil {
+		return torchCodec.Parse(b.data, nil)
 	}
 	adopted := false
-	owner := storage.NewBuffer(len(data), func() {
+	owner := storage.NewBuffer(len(b.data), func() {
 		if adopted {
-			release()
+			b.release()
 		}
 	})
-	defer owner.Drop()
-	m, err := torchCodec.Parse(data, owner)
-	adopted = err == nil
+	owner.Gate = b.gate
+	m, err := torchCodec.Parse(b.data, owner)
+	if adopted = err == nil; !adopted {
+		owner.Drop()
+	}
 	return m, err
 }

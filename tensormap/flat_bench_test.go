@@ -2,6 +2,8 @@ package tensormap_test
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,7 +26,7 @@ func floatMap(t testing.TB, entries, elements int) *tensormap.Map {
 }
 
 func BenchmarkFlat(b *testing.B) {
-	for _, size := range [][2]int{{8, 64}, {1000, 16}, {16, 1 << 18}, {100_000, 3}} {
+	for _, size := range [][2]int{{8, 64}, {1000, 16}, {10_000, 16}, {16, 1 << 18}, {100_000, 3}} {
 		m := floatMap(b, size[0], size[1])
 		data, err := tensormap.AppendFlat(nil, m)
 		require.NoError(b, err)
@@ -38,6 +40,14 @@ func BenchmarkFlat(b *testing.B) {
 			})
 		}
 		run("parse", func() { _, _ = tensormap.ParseFlat(data) })
+		keys := slices.Collect(maps.Keys(maps.Collect(m.Named())))
+		run("view", func() {
+			parsed, _ := tensormap.ParseFlat(data)
+			for _, key := range keys {
+				value, _ := parsed.Get(key)
+				_ = tensor.ViewBytes(value, func([]byte) error { return nil })
+			}
+		})
 		run("append", func() { _, _ = tensormap.AppendFlat(dst[:0], m) })
 		run("copy", func() { copy(dst, data) })
 	}

@@ -3,13 +3,11 @@ package tensormap
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/internal/flat"
 	"github.com/tensorbridge/tensorbridge/internal/storage"
-	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
 var errUnnamedKey = errors.New("the key is not a scalar string")
@@ -17,25 +15,23 @@ var errUnnamedKey = errors.New("the key is not a scalar string")
 // flatCodec converts between maps and one form of flat block.
 type flatCodec struct {
 	form flat.Form
-	last *atomic.Pointer[keyList] // nil unless ForStream
+	last *atomic.Pointer[recollection] // nil unless ForStream
 }
 
 var torchCodec = flatCodec{form: flat.Torch}
 
 func init() { flat.AlignedMaps = flatCodec{form: flat.Aligned} }
 
-// acquire describes the entry in h and returns its value, which the caller releases.
-func (e *entry) acquire(h *flat.Header) (*storage.Array, error) {
+// acquire readies an entry to be written. The caller releases its value.
+func (e entry) acquire() error {
 	if !e.named {
-		return nil, errUnnamedKey
+		return errUnnamedKey
 	}
-	value := (*storage.Array)(e.value)
-	if err := value.Acquire(); err != nil {
-		return nil, err
-	}
-	h.Describe(e.key, value)
-	return value, nil
+	return (*storage.Array)(e.value).Acquire()
 }
+
+// isPlain reports that acquire has nothing to do, and costs no call.
+func (e entry) isPlain() bool { return e.named && (*storage.Array)(e.value).Unowned() }
 
 // Size returns the size of m's block, or why it can have none.
 func (c flatCodec) Size(m *Map) (int, error) {
@@ -49,21 +45,20 @@ func (c flatCodec) measure(m *Map, room []byte) (size int, overlaps bool, err er
 		return 0, false, err
 	}
 	size = flat.CountSize
-	var h flat.Header
-	for i := range m.entries {
-		e := &m.entries[i]
-		if e.value == nil {
-			continue
+	for e := range m.each() {
+		if !e.isPlain() {
+			if err := e.acquire(); err != nil {
+				return 0, false, fmt.Errorf("key %s at offset %d: %w", e.label(), size, err)
+			}
 		}
-		value, err := e.acquire(&h)
-		if err != nil {
-			return 0, false, fmt.Errorf("key %s at offset %d: %w", e.label(), size, err)
-		}
-		overlaps = overlaps || storage.Overlap(value.Layout().Data, h.Payload, unsafe.Pointer(unsafe.SliceData(room)), len(room))
+		value := (*storage.Array)(e.value)
+		l := value.Layout()
+		size, err = c.form.End(size, e.key, l)
 		value.Release()
-		if size, err = c.form.End(size, &h); err != nil {
+		if err != nil {
 			return 0, false, err
 		}
+		overlaps = overlaps || storage.Overlap(unsafe.Pointer(unsafe.SliceData(room)), len(room), l.Data, l.Len*e.value.DType().Size())
 	}
 	return size, overlaps, nil
 }
@@ -73,118 +68,78 @@ const largePayload = 64 << 10
 // Append appends the block of a map that Size has accepted.
 func (c flatCodec) Append(dst []byte, m *Map) ([]byte, error) {
 	start := len(dst)
-	dst = flat.AppendCount(dst, len(m.entries)-m.erased)
+	dst = flat.AppendCount(dst, m.len())
 	// Large payloads are copied last, on several cores. That allocates, which
 	// AppendFlat promises not to, and only a queue's block is sure not to move.
 	var large storage.Copies
 	defer large.Finish()
-	var h flat.Header
-	for i := range m.entries {
-		e := &m.entries[i]
-		if e.value == nil {
-			continue
+	for e := range m.each() {
+		if !e.isPlain() {
+			if err := e.acquire(); err != nil {
+				return nil, fmt.Errorf("key %s: %w", e.label(), err)
+			}
 		}
-		value, err := e.acquire(&h)
-		if err != nil {
-			return nil, fmt.Errorf("key %s: %w", e.label(), err)
-		}
-		dst = c.form.AppendHeader(dst, start, &h)
-		if at := len(dst); c.form == flat.Aligned && h.Payload >= largePayload && h.DType != tensor.String && h.Payload <= cap(dst)-at {
-			dst = dst[:at+h.Payload]
+		value := (*storage.Array)(e.value)
+		l := value.Layout()
+		dst = c.form.AppendHeader(dst, start, e.key, l)
+		switch at, payload := len(dst), value.Bytes(e.value.DType().Size()); {
+		case len(payload) == 0:
+			dst = flat.AppendPayload(dst, value) // strings, if anything
+		case len(payload) < largePayload || c.form != flat.Aligned || len(payload) > cap(dst)-at:
+			dst = append(dst, payload...)
+		default:
+			dst = dst[:at+len(payload)]
 			large.Add(dst[at:], value)
 			continue
 		}
-		dst = flat.AppendPayload(dst, value)
 		value.Release()
 	}
 	return dst, nil
 }
 
-// keyList is the keys of a parsed block, which differ, and the index on them.
-type keyList struct {
-	keys  []string
-	slots []uint64
+// recollection is a parsed block whose keys differ, and the index on them.
+type recollection struct {
+	lists flat.Lists
+	slots []uint32
 }
 
-// ForStream returns a codec that remembers the last block's keys. A stream
-// nearly always repeats them, and then none is copied or hashed.
+var noRecollection recollection
+
+// ForStream returns a codec that remembers the last block. A stream nearly always
+// repeats its keys, and then none is hashed. If it repeats its shapes too, the
+// lists are not allocated again.
 func (c flatCodec) ForStream() flat.Codec[*Map] {
-	c.last = new(atomic.Pointer[keyList])
+	c.last = new(atomic.Pointer[recollection])
+	c.last.Store(&noRecollection)
 	return c
 }
 
-// Parse returns a map on data. With an owner, the map owns its tensors.
+// Parse returns a map on data. With an owner, the map owns its tensors, and on
+// success it takes over the caller's hold.
 func (c flatCodec) Parse(data []byte, owner *storage.Buffer) (*Map, error) {
-	var r flat.Reader
-	if err := r.Open(c.form, data); err != nil {
+	last := &noRecollection
+	if c.last != nil {
+		last = c.last.Load()
+	}
+	both := new(struct {
+		m Map
+		d flat.Directory
+	})
+	m, d := &both.m, &both.d
+	if err := d.Read(c.form, data, owner, &last.lists); err != nil {
 		return nil, err
 	}
-	m, n := New(), r.Len()
-	m.entries = make([]entry, 0, n)
-	known := c.recall(n) // nil once a key differs
-	if known == nil {
-		m.reindex(n)
-	}
-	values, holds := make([]storage.Array, n), 0
-	for i := range values {
-		l := values[i].Layout()
-		if err := r.Next(l, owner); err != nil {
-			return nil, err
-		}
-		if l.Buffer != nil {
-			holds++
-		}
-		value := (*tensor.Tensor)(&values[i])
-		if known != nil {
-			if r.KeyIs(known.keys[i]) {
-				m.entries = append(m.entries, entry{key: known.keys[i], named: true, value: value})
-				continue
-			}
-			known = nil
-			m.reindex(n)
-		}
-		m.add(entry{key: r.Key(), named: true, value: value})
-	}
-	if known != nil {
-		m.slots = slices.Clone(known.slots)
-	} else {
-		c.remember(&m.table)
-	}
 	if owner != nil {
-		m.own(values, holds, owner)
+		m.owned = d
+	}
+	shared := d.Shares(&last.lists)
+	if shared || d.Equal(&last.lists.Keys) {
+		m.parsed, m.slots = d, last.slots
+	} else {
+		m.adopt(d)
+	}
+	if c.last != nil && !shared && m.parsed != nil {
+		c.last.Store(&recollection{d.Lists, m.slots})
 	}
 	return m, nil
-}
-
-// own makes m the owner of values, of which holds are on owner.
-func (m *Map) own(values []storage.Array, holds int, owner *storage.Buffer) {
-	m.owned = values
-	if holds > 0 {
-		owner.HoldFor(holds)
-		return
-	}
-	// No value needs the block, but it is the map's until Close all the same.
-	m.owned = make([]storage.Array, 1)
-	m.owned[0].Init(storage.Layout{Buffer: owner})
-}
-
-// recall returns the last block's keys, if there were n.
-func (c flatCodec) recall(n int) *keyList {
-	if c.last != nil {
-		if last := c.last.Load(); last != nil && len(last.keys) == n {
-			return last
-		}
-	}
-	return nil
-}
-
-func (c flatCodec) remember(t *table) {
-	if c.last == nil {
-		return
-	}
-	last := &keyList{keys: make([]string, len(t.entries)), slots: slices.Clone(t.slots)}
-	for i := range t.entries {
-		last.keys[i] = t.entries[i].key
-	}
-	c.last.Store(last)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -337,7 +338,11 @@ func TestFlatAllocationsDoNotGrowWithTheMap(t *testing.T) {
 	data, err := tensormap.AppendFlat(nil, m)
 	require.NoError(t, err)
 	assert.Zero(t, testing.AllocsPerRun(5, func() { _, _ = tensormap.AppendFlat(data[:0], m) }))
-	assert.LessOrEqual(t, testing.AllocsPerRun(5, func() { _, _ = tensormap.ParseFlat(data) }), 7.0)
+	fewest := math.Inf(1) // The race detector makes a sync.Pool miss at random.
+	for range 30 {
+		fewest = min(fewest, testing.AllocsPerRun(1, func() { _, _ = tensormap.ParseFlat(data) }))
+	}
+	assert.LessOrEqual(t, fewest, 5.0)
 }
 
 func FuzzParseFlat(f *testing.F) {

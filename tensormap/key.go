@@ -40,12 +40,12 @@ func newEntry(key, value *tensor.Tensor) (entry, error) {
 	return entry{key: name, named: true, value: value}, err
 }
 
-// findTensor returns the entry that has the key, or nil.
-func (t *table) findTensor(key *tensor.Tensor) *entry {
+// findTensor returns the position of the entry that has the key, or absent.
+func (t *table) findTensor(key *tensor.Tensor) int {
 	var buf keyBuffer
 	switch name, packed, err := keyOf(key, &buf); {
 	case err != nil:
-		return nil
+		return absent
 	case packed != nil:
 		return t.find(unsafe.String(&packed[0], len(packed)), false)
 	default:
@@ -122,7 +122,7 @@ func unpackKey(key string, shape tensor.Shape) (_ tensor.DType, _ tensor.Shape, 
 }
 
 // keyTensor returns the entry's key as a new tensor.
-func (e *entry) keyTensor() *tensor.Tensor {
+func (e entry) keyTensor() *tensor.Tensor {
 	if e.named {
 		return tensor.Scalar(e.key)
 	}
@@ -147,7 +147,7 @@ func (e *entry) keyTensor() *tensor.Tensor {
 }
 
 // label names the entry's key in a message.
-func (e *entry) label() string {
+func (e entry) label() string {
 	if e.named {
 		return strconv.Quote(e.key)
 	}

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"sync/atomic"
 
+	"github.com/tensorbridge/tensorbridge/internal/flat"
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 	"github.com/tensorbridge/tensorbridge/internal/wire"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -22,7 +23,7 @@ var errNilMap = errors.New("nil map")
 type Map struct {
 	keysArePrivate //nolint:unused // package variant looks for its method
 	table
-	owned  []storage.Array // closed by Close, whether or not they are still values
+	owned  *flat.Directory // closed by Close, whether or not its tensors are still values
 	closed atomic.Bool
 }
 
@@ -48,7 +49,7 @@ func (m *Map) Len() int {
 	if m.usable() != nil {
 		return 0
 	}
-	return len(m.entries) - m.erased
+	return m.len()
 }
 
 // Insert sets the value of a key. A key that is already there keeps its place
@@ -81,7 +82,7 @@ func (m *Map) put(verb string, e entry) error {
 }
 
 // checkValue returns an error for a nil or closed value.
-func (e *entry) checkValue() error {
+func (e entry) checkValue() error {
 	value := (*storage.Array)(e.value)
 	if err := value.AcquireAny(); err != nil {
 		return fmt.Errorf("value: %w", err)
@@ -96,7 +97,8 @@ func (m *Map) Lookup(key *tensor.Tensor) (*tensor.Tensor, bool) {
 	if m.usable() != nil {
 		return nil, false
 	}
-	return valueOf(m.findTensor(key))
+	value := m.valueAt(m.findTensor(key))
+	return value, value != nil
 }
 
 // Get is [Map.Lookup] with a scalar string as the key.
@@ -104,14 +106,8 @@ func (m *Map) Get(name string) (*tensor.Tensor, bool) {
 	if m.usable() != nil {
 		return nil, false
 	}
-	return valueOf(m.find(name, true))
-}
-
-func valueOf(e *entry) (*tensor.Tensor, bool) {
-	if e == nil {
-		return nil, false
-	}
-	return e.value, true
+	value := m.valueAt(m.find(name, true))
+	return value, value != nil
 }
 
 // Has reports whether the map has a key.
@@ -135,7 +131,7 @@ func (m *Map) Delete(name string) bool {
 func (m *Map) All() iter.Seq2[*tensor.Tensor, *tensor.Tensor] {
 	return func(yield func(key, value *tensor.Tensor) bool) {
 		if m.usable() == nil {
-			m.each(func(e *entry) bool { return yield(e.keyTensor(), e.value) })
+			m.each()(func(e entry) bool { return yield(e.keyTensor(), e.value) })
 		}
 	}
 }
@@ -145,7 +141,7 @@ func (m *Map) All() iter.Seq2[*tensor.Tensor, *tensor.Tensor] {
 func (m *Map) Named() iter.Seq2[string, *tensor.Tensor] {
 	return func(yield func(string, *tensor.Tensor) bool) {
 		if m.usable() == nil {
-			m.each(func(e *entry) bool { return !e.named || yield(e.key, e.value) })
+			m.each()(func(e entry) bool { return !e.named || yield(e.key, e.value) })
 		}
 	}
 }
@@ -159,7 +155,7 @@ func (m *Map) Close() error {
 	if m == nil || !m.closed.CompareAndSwap(false, true) {
 		return nil
 	}
-	if err := storage.CloseAll(m.owned); err != nil {
+	if err := m.owned.Close(); err != nil {
 		return fmt.Errorf("tensormap: close: %w", err)
 	}
 	return nil

@@ -5,11 +5,9 @@ import (
 	"slices"
 	"strconv"
 	"testing"
-	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tensorbridge/tensorbridge/internal/storage"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/variant"
 )
@@ -51,12 +49,11 @@ func TestMapAgreesWithAGoMapAndAListUnderRandomChanges(t *testing.T) {
 
 // owningMap returns a map that owns the foreign tensor at "owned".
 func owningMap(t *testing.T) (m *Map, releases *int) {
-	data, releases := []byte{7}, new(int)
-	buffer := storage.NewBuffer(len(data), func() { clear(data); *releases++ })
-	defer buffer.Drop()
-	m = &Map{owned: make([]storage.Array, 1)}
-	m.owned[0].Init(storage.Layout{DType: int32(tensor.Uint8), Data: unsafe.Pointer(&data[0]), Len: 1, Capacity: 1, Buffer: buffer})
-	require.NoError(t, m.Set("owned", (*tensor.Tensor)(&m.owned[0])))
+	data, err := AppendFlat(nil, &Map{table: table{entries: []entry{{"owned", tensor.Scalar(uint8(7)), true}}}})
+	require.NoError(t, err)
+	releases = new(int)
+	m, err = AdoptFlat(data, func() { clear(data); *releases++ })
+	require.NoError(t, err)
 	return m, releases
 }
 

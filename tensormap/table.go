@@ -2,13 +2,20 @@ package tensormap
 
 import (
 	"hash/maphash"
+	"iter"
 	"math/bits"
+	"slices"
 
+	"github.com/tensorbridge/tensorbridge/internal/flat"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// linearLimit is the most entries that are searched without an index.
-const linearLimit = 8
+const (
+	// linearLimit is the most entries that are searched without an index.
+	linearLimit = 8
+	// absent is the position of a key that the table lacks.
+	absent = -1
+)
 
 // entry is one key and its value. Keys are Go strings, so nothing that a caller
 // does to a key tensor can reach them.
@@ -18,17 +25,42 @@ type entry struct {
 	named bool           // the key is a scalar string
 }
 
-// table keeps entries in insertion order and finds them by key. Reads change
-// nothing, so they may run concurrently.
+// table keeps entries in insertion order and finds them by key. Reads may run
+// concurrently.
 type table struct {
 	entries []entry // erased ones included
 	erased  int
+	// parsed stands in for entries, from parsing until the first change. Until
+	// then, other tables may share slots.
+	parsed *flat.Directory
 	// slots is an open-addressed index, at most half full, or nil for a small
-	// table. A slot holds 32 bits of hash above an entry's position plus one.
-	slots []uint64
+	// table. The bits that number the slots hold an entry's position plus one,
+	// and the bits above them are from its hash.
+	slots []uint32
 }
 
 var seed = maphash.MakeSeed()
+
+// positions counts the entries, erased ones included.
+func (t *table) positions() int {
+	if t.parsed != nil {
+		return t.parsed.Len()
+	}
+	return len(t.entries)
+}
+
+func (t *table) len() int { return t.positions() - t.erased }
+
+// valueAt returns nil for an erased or absent entry.
+func (t *table) valueAt(i int) *tensor.Tensor {
+	switch {
+	case i == absent:
+		return nil
+	case t.parsed != nil:
+		return (*tensor.Tensor)(t.parsed.Value(i))
+	}
+	return t.entries[i].value
+}
 
 // reserve makes room for n entries in an empty table.
 func (t *table) reserve(n int) {
@@ -36,36 +68,43 @@ func (t *table) reserve(n int) {
 	t.reindex(n)
 }
 
-// find returns the entry that has the key, or nil.
-func (t *table) find(key string, named bool) *entry {
-	if t.slots == nil {
-		for i := range t.entries {
-			if e := &t.entries[i]; e.key == key && e.named == named && e.value != nil {
-				return e
-			}
+// find returns the position of the entry that has the key, or absent.
+func (t *table) find(key string, named bool) int {
+	if t.slots != nil {
+		if _, _, i := t.probe(key, named); i != absent && !t.isErased(i) {
+			return i
 		}
-		return nil
+		return absent
 	}
-	if _, _, e := t.probe(key, named); e != nil && e.value != nil {
-		return e
+	if t.parsed != nil && named {
+		return t.parsed.Index(key)
 	}
-	return nil
+	for i := range t.entries {
+		if t.hasKey(i, key, named) && !t.isErased(i) {
+			return i
+		}
+	}
+	return absent
 }
 
-// probe returns the key's slot, the hash bits for it, and the entry that the
-// slot points at, which may be erased. The entry is nil if the slot is free.
-func (t *table) probe(key string, named bool) (slot *uint64, tag uint64, e *entry) {
-	hash := maphash.String(seed, key)
-	tag = hash >> 32 << 32
-	for mask := uint64(len(t.slots) - 1); ; hash++ {
-		slot = &t.slots[hash&mask]
-		if *slot == 0 {
-			return slot, tag, nil
-		}
-		if *slot>>32<<32 == tag {
-			if e = &t.entries[uint32(*slot)-1]; e.key == key && e.named == named {
-				return slot, tag, e
-			}
+func (t *table) isErased(i int) bool { return t.erased > 0 && t.entries[i].value == nil }
+
+func (t *table) hasKey(i int, key string, named bool) bool {
+	if t.parsed != nil {
+		return named && t.parsed.Key(i) == key
+	}
+	return t.entries[i].key == key && t.entries[i].named == named
+}
+
+// probe returns the key's slot, the hash bits for it, and the position that the
+// slot holds, which may be of an erased entry. It is absent if the slot is free.
+func (t *table) probe(key string, named bool) (slot *uint32, tag uint32, i int) {
+	hash, mask := maphash.String(seed, key), uint32(len(t.slots)-1)
+	tag = uint32(hash>>32) &^ mask
+	for at := uint32(hash); ; at++ {
+		slot = &t.slots[at&mask]
+		if i = int(*slot&mask) - 1; i == absent || *slot&^mask == tag && t.hasKey(i, key, named) {
+			return slot, tag, i
 		}
 	}
 }
@@ -73,45 +112,61 @@ func (t *table) probe(key string, named bool) (slot *uint64, tag uint64, e *entr
 // add appends e and returns nil, unless its key is taken. Then it changes
 // nothing and returns the entry that has the key.
 func (t *table) add(e entry) (taken *entry) {
+	t.thaw()
 	n := len(t.entries) + 1
 	if n > linearLimit && 2*n > len(t.slots) {
 		t.reindex(n)
 	}
-	if t.slots == nil {
-		if taken = t.find(e.key, e.named); taken != nil {
-			return taken
-		}
-	} else {
-		slot, tag, old := t.probe(e.key, e.named)
-		if old != nil && old.value != nil {
-			return old
-		}
-		*slot = tag | uint64(n)
+	if i := t.claim(e.key, e.named, n-1); i != absent {
+		return &t.entries[i]
 	}
 	t.entries = append(t.entries, e)
 	return nil
 }
 
+// claim indexes a key as entry i's and returns absent, or else returns the
+// earlier entry that has it.
+func (t *table) claim(key string, named bool, i int) (earlier int) {
+	if t.slots == nil {
+		if earlier = t.find(key, named); earlier == i {
+			return absent
+		}
+		return earlier
+	}
+	slot, tag, earlier := t.probe(key, named)
+	if earlier != absent && !t.isErased(earlier) {
+		return earlier
+	}
+	*slot = tag | uint32(i+1)
+	return absent
+}
+
 // erase removes what find returned, in constant amortized time, and reports
 // whether that was an entry.
-func (t *table) erase(e *entry) bool {
-	if e == nil {
+func (t *table) erase(i int) bool {
+	if i == absent {
 		return false
 	}
-	e.value = nil
+	t.thaw()
+	t.entries[i].value = nil
 	if t.erased++; 2*t.erased > len(t.entries) {
 		t.replace(t.present())
 	}
 	return true
 }
 
+// thaw readies a parsed table for a change. Positions stay as they are.
+func (t *table) thaw() {
+	if t.parsed != nil {
+		*t = table{entries: t.present(), slots: slices.Clone(t.slots)}
+	}
+}
+
 // present returns a copy of the entries that are not erased.
 func (t *table) present() []entry {
-	kept := make([]entry, 0, len(t.entries)-t.erased)
-	for _, e := range t.entries {
-		if e.value != nil {
-			kept = append(kept, e)
-		}
+	kept := make([]entry, 0, t.len())
+	for e := range t.each() {
+		kept = append(kept, e)
 	}
 	return kept
 }
@@ -119,7 +174,7 @@ func (t *table) present() []entry {
 // replace takes entries, whose keys differ, as the whole contents. It leaves the
 // old slice alone, for any iteration that is walking it.
 func (t *table) replace(entries []entry) {
-	t.entries, t.erased = entries, 0
+	*t = table{entries: entries}
 	t.reindex(len(entries))
 }
 
@@ -129,26 +184,49 @@ func (t *table) reindex(n int) {
 		t.slots = nil
 		return
 	}
-	t.slots = make([]uint64, 1<<bits.Len(uint(2*n-1)))
+	t.slots = make([]uint32, 1<<bits.Len(uint(2*n-1)))
 	for i, e := range t.entries {
 		if e.value != nil {
-			slot, tag, _ := t.probe(e.key, e.named)
-			*slot = tag | uint64(i+1)
+			t.claim(e.key, e.named, i)
 		}
 	}
 }
 
-// each yields the entries that were present when it began and still are, so
-// yield may change the table.
-func (t *table) each(yield func(*entry) bool) {
-	began := t.entries
-	for i := range began {
-		e := &began[i]
-		if moved := i >= len(t.entries) || e != &t.entries[i]; moved && e.value != nil {
-			e = t.find(e.key, e.named)
-		}
-		if e != nil && e.value != nil && !yield(e) {
+// adopt makes d the contents of an empty table. Of equal keys the first is kept.
+func (t *table) adopt(d *flat.Directory) {
+	t.parsed = d
+	t.reindex(d.Len())
+	for i := range d.Len() {
+		if t.claim(d.Key(i), true, i) != absent {
+			all := t.present()
+			*t = table{}
+			for _, e := range all {
+				t.add(e)
+			}
 			return
+		}
+	}
+}
+
+// each yields the entries that were present when it began and still are, so the
+// loop may change the table.
+func (t *table) each() iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		entries, parsed := t.entries, t.parsed
+		for i := range t.positions() {
+			var e entry
+			var moved bool
+			if parsed != nil {
+				e, moved = entry{parsed.Key(i), (*tensor.Tensor)(parsed.Value(i)), true}, t.parsed != parsed
+			} else {
+				e, moved = entries[i], i >= len(t.entries) || &entries[i] != &t.entries[i]
+			}
+			if moved && e.value != nil {
+				e.value = t.valueAt(t.find(e.key, e.named))
+			}
+			if e.value != nil && !yield(e) {
+				return
+			}
 		}
 	}
 }

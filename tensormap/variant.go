@@ -30,7 +30,7 @@ func (m *Map) EncodeVariant() (tensor.VariantData, error) {
 	}
 	tensors := make([]*tensor.Tensor, 0, 2*m.Len())
 	var keys []namedKey
-	for e := range m.each {
+	for e := range m.each() {
 		if !e.named {
 			tensors = append(tensors, e.keyTensor(), e.value)
 			continue
@@ -65,9 +65,8 @@ func (m *Map) DecodeVariant(data tensor.VariantData) error {
 		}
 		decoded.add(e)
 	}
-	owned := m.owned
-	m.table, m.owned = decoded, nil
-	return storage.CloseAll(owned)
+	m.table = decoded
+	return m.owned.Close()
 }
 
 // MarshalBinary returns the map as the TensorProto of a scalar variant, which

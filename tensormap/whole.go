@@ -29,7 +29,7 @@ func (m *Map) ToMap() (map[string]*tensor.Tensor, error) {
 		return nil, fmt.Errorf("tensormap: to map: %w", err)
 	}
 	tensors := make(map[string]*tensor.Tensor, m.Len())
-	for e := range m.each {
+	for e := range m.each() {
 		if !e.named {
 			return nil, fmt.Errorf("tensormap: to map: a key is %s, not a scalar string", e.label())
 		}
@@ -83,7 +83,7 @@ func (m *Map) String() string {
 		return "<" + err.Error() + ">"
 	}
 	var parts []string
-	for e := range m.each {
+	for e := range m.each() {
 		switch {
 		case len(parts) == shown:
 			return fmt.Sprintf("{%s, ... %d more}", strings.Join(parts, ", "), m.Len()-shown)

@@ -38,7 +38,8 @@ const (
 type Codec[M any] interface {
 	Size(m M) (int, error)
 	Append(dst []byte, m M) ([]byte, error)
-	// Parse returns a map whose tensors share data and have their own holds on owner.
+	// Parse returns a map whose tensors share data. On success the map takes over
+	// the caller's hold on owner.
 	Parse(data []byte, owner *storage.Buffer) (M, error)
 	// ForStream returns a Codec that parses faster while blocks repeat their keys.
 	ForStream() Codec[M]
@@ -99,13 +100,15 @@ var dialects = func() (d [2]dialect) {
 	return d
 }()
 
-// carries returns an error for a dtype that the form cannot hold.
-func (f Form) carries(dt tensor.DType) error {
+// carries reports whether the form can hold a dtype.
+func (f Form) carries(dt tensor.DType) bool {
 	d := &dialects[f]
-	switch {
-	case dt != 0 && d.dtypes[d.codes[byte(dt)]] == dt:
-		return nil
-	case f == Torch:
+	return dt != 0 && d.dtypes[d.codes[byte(dt)]] == dt
+}
+
+// lacks explains a dtype that the form cannot hold.
+func (f Form) lacks(dt tensor.DType) error {
+	if f == Torch {
 		return fmt.Errorf("torch has no dtype for %s", dt)
 	}
 	return fmt.Errorf("%s is neither a fixed-width dtype nor string", dt)

@@ -7,207 +7,206 @@ import (
 	"io"
 	"math"
 	"math/bits"
-	"strings"
+	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// trustedCount is the most entries that memory is allocated for on the word of
-// the count alone.
-const trustedCount = 4096
+// These limits keep positions among the keys within 32 bits.
+const (
+	maxEntries  = 1 << 30
+	maxKeyBytes = math.MaxInt32
+)
 
-// Reader parses a block. Another process may be able to change the bytes, so
-// whatever a tensor's safety rests on is read once, then checked, then kept in
-// Go memory.
-type Reader struct {
-	form   Form
-	data   []byte
-	offset int
-	count  int
-	left   int // entries not yet scanned
-
-	// The entry last scanned.
-	keyAt, keyEnd, payloadAt int
-	shape                    []int64
-	elements                 int
-	dtype                    tensor.DType
-
-	// Keys and shapes share allocations.
-	keys strings.Builder
-	dims []int64 // unused room
+// A reader gathers a block's lists in memory that it reuses, so that the
+// Directory gets one allocation of the exact size.
+type reader struct {
+	Lists
+	strings []storage.Array
+	form    Form
+	data    []byte
 }
 
-// Open puts r at a block's first entry.
-func (r *Reader) Open(f Form, data []byte) error {
-	*r = Reader{form: f, data: data, offset: CountSize}
-	if len(data) < CountSize {
+var idleReaders = sync.Pool{New: func() any { return new(reader) }}
+
+// Read checks a whole block, and fills a zero Directory with its entries. On
+// success it lends the caller's hold on owner, if any, to the values in the block.
+// If the block has the same Lists as earlier, d shares those.
+func (d *Directory) Read(f Form, data []byte, owner *storage.Buffer, earlier *Lists) error {
+	r := idleReaders.Get().(*reader)
+	r.form, r.data = f, data
+	err := r.readBlock()
+	if err == nil {
+		d.fill(r, owner, earlier)
+	}
+	r.data, r.strings = nil, nil
+	r.text, r.ends, r.records, r.kinds = r.text[:0], r.ends[:0], r.records[:0], r.kinds[:0]
+	idleReaders.Put(r)
+	return err
+}
+
+func (r *reader) readBlock() error {
+	if len(r.data) < CountSize {
 		return r.keyError(0, r.truncated(0, "entry count", word))
 	}
-	count := binary.LittleEndian.Uint64(data)
-	r.count = int(min(count, math.MaxInt))
-	r.left = r.count
-	if count == 0 && len(data) > CountSize {
-		return r.keyError(CountSize, r.trailing())
+	count := wordAt(r.data, 0)
+	end, err := r.readEntries(min(count, maxEntries))
+	switch {
+	case err != nil:
+		return err
+	case count > maxEntries:
+		return r.keyError(end, fmt.Errorf("%d entries are over the limit of %d", count, maxEntries))
+	case end == len(r.data):
+		return nil
+	case count == 0:
+		return r.keyError(end, r.trailing(end))
 	}
-	if count > trustedCount {
-		for trial := *r; trial.left > 0; {
-			if err := trial.scan(); err != nil {
-				return err
+	return r.failed(len(r.records)-1, end, r.trailing(end))
+}
+
+// readEntries returns the offset after count entries.
+func (r *reader) readEntries(count uint64) (int, error) {
+	data, at, dialect := r.data, CountSize, &dialects[r.form]
+	has := func(n uint64) bool { return n <= uint64(len(data)-at) }
+	var (
+		kind             []int64 // the last entry's, which the next one often shares
+		kindAt, elements int
+	)
+	for i := range int(count) {
+		if !has(word) {
+			return 0, r.keyError(at, r.truncated(at, "key length", word))
+		}
+		length := wordAt(data, at)
+		if at += word; !has(length) {
+			return 0, r.keyError(at, r.truncated(at, "key", length))
+		}
+		if length > uint64(maxKeyBytes-len(r.text)) {
+			return 0, r.keyError(at, fmt.Errorf("the keys are over the limit of %d bytes in all", maxKeyBytes))
+		}
+		r.text = append(r.text, data[at:at+int(length)]...)
+		r.ends = append(r.ends, uint32(len(r.text)))
+
+		if at += int(length); !has(1 + word) {
+			return 0, r.failed(i, at, r.truncated(at, "dtype and rank", 1+word))
+		}
+		code, rank := data[at], wordAt(data, at+1)
+		dtype := dialect.dtypes[code]
+		if dtype == 0 {
+			return 0, r.failed(i, at, r.form.unknownCode(code))
+		}
+		if rank > tensor.MaxRank {
+			return 0, r.failed(i, at+1, fmt.Errorf("rank %d is over the limit of %d", rank, tensor.MaxRank))
+		}
+
+		if at += 1 + word; !has(rank * word) {
+			return 0, r.failed(i, at, r.truncated(at, "shape", rank*word))
+		}
+		if dims := data[at : at+int(rank)*word]; !sameKind(kind, dtype, dims) {
+			var err error
+			kindAt = len(r.kinds)
+			if elements, err = r.addKind(dtype, dims); err != nil {
+				return 0, r.failed(i, at, err)
+			}
+			kind = r.kinds[kindAt:]
+		}
+
+		if at += int(rank) * word; !has(word) {
+			return 0, r.failed(i, at, r.truncated(at, "data length", word))
+		}
+		if length = wordAt(data, at); !agrees(dtype, elements, length) {
+			return 0, r.failed(i, at, fmt.Errorf("data length %d disagrees with %s%s", length, dtype, tensor.Shape(kind[kindDims:])))
+		}
+		at += word
+		if at = min(at+r.form.padding(at), len(data)); !has(length) {
+			return 0, r.failed(i, at, r.truncated(at, "data", length))
+		}
+		r.records = append(r.records, record{payloadAt: at, kindAt: kindAt})
+		if dtype == tensor.String || dtype == tensor.Bool {
+			if err := r.readPayload(i, data[at:at+int(length)]); err != nil {
+				return 0, r.failed(i, at, err)
 			}
 		}
+		at += int(length)
 	}
-	return nil
+	return at, nil
 }
 
-// Len returns the number of entries.
-func (r *Reader) Len() int { return r.count }
+func wordAt(data []byte, at int) uint64 { return binary.LittleEndian.Uint64(data[at : at+word]) }
 
-// Next reads an entry into a zero Layout. Its Buffer is owner if the elements lie
-// in the block; strings are copied to Go memory. Call it exactly Len times.
-func (r *Reader) Next(l *storage.Layout, owner *storage.Buffer) error {
-	if err := r.scan(); err != nil {
-		return err
-	}
-	l.DType, l.Shape, l.Len, l.Capacity = int32(r.dtype), r.shape, r.elements, r.elements
-	payload := r.data[r.payloadAt:r.offset]
-	if r.dtype == tensor.String {
-		texts, err := splitStrings(payload, r.elements)
-		if err != nil {
-			return r.failed(r.payloadAt, err)
-		}
-		l.Data = unsafe.Pointer(unsafe.SliceData(texts))
-		return nil
-	}
-	if r.dtype == tensor.Bool && r.form == Torch && !storage.AllBools(payload) { // the other form is always our own writing
-		return r.failed(r.payloadAt, errors.New("a bool is neither 0 nor 1"))
-	}
-	if l.Buffer = owner; len(payload) > 0 {
-		l.Data = unsafe.Pointer(&payload[0])
-	}
-	return nil
-}
-
-// KeyIs reports whether the entry that Next read has the key.
-func (r *Reader) KeyIs(key string) bool { return string(r.key()) == key }
-
-// Key returns a copy of the key of the entry that Next read.
-func (r *Reader) Key() string {
-	const usualKey = 8
-	if r.keys.Cap() == 0 {
-		r.keys.Grow(usualKey * (r.left + 1))
-	}
-	start := r.keys.Len()
-	r.keys.Write(r.key())
-	return r.keys.String()[start:]
-}
-
-func (r *Reader) key() []byte { return r.data[r.keyAt:r.keyEnd] }
-
-// scan checks the entry at the offset and steps over it.
-func (r *Reader) scan() error {
-	data, at := r.data, r.offset
-	has := func(n uint64) bool { return n <= uint64(len(data)-at) }
-
-	if !has(word) {
-		return r.keyError(at, r.truncated(at, "key length", word))
-	}
-	length := binary.LittleEndian.Uint64(data[at:])
-	if at += word; !has(length) {
-		return r.keyError(at, r.truncated(at, "key", length))
-	}
-	r.keyAt, r.keyEnd = at, at+int(length)
-
-	if at += int(length); !has(1 + word) {
-		return r.failed(at, r.truncated(at, "dtype and rank", 1+word))
-	}
-	code, rank := data[at], binary.LittleEndian.Uint64(data[at+1:])
-	if r.dtype = dialects[r.form].dtypes[code]; r.dtype == 0 {
-		return r.failed(at, r.form.unknownCode(code))
-	}
-	if rank > tensor.MaxRank {
-		return r.failed(at+1, fmt.Errorf("rank %d is over the limit of %d", rank, tensor.MaxRank))
-	}
-
-	if at += 1 + word; !has(rank * word) {
-		return r.failed(at, r.truncated(at, "shape", rank*word))
-	}
-	if dims := data[at : at+int(rank)*word]; !r.sameShape(dims) {
-		if err := r.readShape(dims); err != nil {
-			return r.failed(at, err)
-		}
-	}
-
-	if at += int(rank) * word; !has(word) {
-		return r.failed(at, r.truncated(at, "data length", word))
-	}
-	if length = binary.LittleEndian.Uint64(data[at:]); !r.agrees(length) {
-		return r.failed(at, fmt.Errorf("data length %d disagrees with %s%s", length, r.dtype, tensor.Shape(r.shape)))
-	}
-	at += word
-	if at = min(at+r.form.padding(at), len(data)); !has(length) {
-		return r.failed(at, r.truncated(at, "data", length))
-	}
-	r.payloadAt, r.offset = at, at+int(length)
-	if r.left--; r.left == 0 && r.offset < len(data) {
-		return r.failed(r.offset, r.trailing())
-	}
-	return nil
-}
-
-// sameShape reports whether the last entry's shape will do for this one.
-func (r *Reader) sameShape(dims []byte) bool {
-	if len(dims) != word*len(r.shape) || r.left == r.count {
+func sameKind(kind []int64, dtype tensor.DType, dims []byte) bool {
+	if len(kind) != kindDims+len(dims)/word || kind[kindDType] != int64(dtype) {
 		return false
 	}
-	for i, dim := range r.shape {
-		if binary.LittleEndian.Uint64(dims[i*word:]) != uint64(dim) {
+	for i, dim := range kind[kindDims:] {
+		if wordAt(dims, i*word) != uint64(dim) {
 			return false
 		}
 	}
 	return true
 }
 
-func (r *Reader) readShape(dims []byte) (err error) {
-	const batch = 64
-	rank := len(dims) / word
-	if rank > len(r.dims) {
-		r.dims = make([]int64, max(rank, min(rank*min(r.left, batch), batch)))
+func (r *reader) addKind(dtype tensor.DType, dims []byte) (elements int, err error) {
+	at, rank := len(r.kinds), len(dims)/word
+	r.kinds = append(r.kinds, int64(dtype), int64(rank), 0)
+	for i := range rank {
+		r.kinds = append(r.kinds, int64(wordAt(dims, i*word)))
 	}
-	r.shape, r.dims = r.dims[:rank:rank], r.dims[rank:]
-	for i := range r.shape {
-		r.shape[i] = int64(binary.LittleEndian.Uint64(dims[i*word:]))
-	}
-	r.elements, err = tensor.Shape(r.shape).NumElements()
-	return err
+	elements, err = tensor.Shape(r.kinds[at+kindDims:]).NumElements()
+	r.kinds[at+kindElements] = int64(elements)
+	return elements, err
 }
 
 // agrees reports whether a payload of length bytes can hold the elements.
-func (r *Reader) agrees(length uint64) bool {
-	if r.dtype == tensor.String {
-		return uint64(r.elements) <= length/word
+func agrees(dtype tensor.DType, elements int, length uint64) bool {
+	if dtype == tensor.String {
+		return uint64(elements) <= length/word
 	}
-	high, size := bits.Mul64(uint64(r.elements), uint64(r.dtype.Size()))
+	high, size := bits.Mul64(uint64(elements), uint64(dtype.Size()))
 	return high == 0 && size == length
 }
 
-func (r *Reader) failed(offset int, err error) error { return EntryError(string(r.key()), offset, err) }
-
-// keyError is for a place that has no key of its own. It names the one before.
-func (r *Reader) keyError(offset int, err error) error {
-	if r.left == r.count {
-		return fmt.Errorf("at offset %d: %w", offset, err)
+// readPayload checks entry i's bools, or copies its strings to Go memory.
+func (r *reader) readPayload(i int, payload []byte) error {
+	var l storage.Layout
+	r.describe(i, &l)
+	if tensor.DType(l.DType) == tensor.Bool {
+		if r.form == Torch && !storage.AllBools(payload) { // the other form is always our own writing
+			return errors.New("a bool is neither 0 nor 1")
+		}
+		return nil
 	}
-	return fmt.Errorf("after %w", r.failed(offset, err))
+	texts, err := splitStrings(payload, l.Len)
+	if err != nil {
+		return err
+	}
+	l.Data, l.Shape = unsafe.Pointer(unsafe.SliceData(texts)), slices.Clone(l.Shape)
+	r.records[i].payloadAt = ^len(r.strings)
+	r.strings = append(r.strings, storage.Array{})
+	r.strings[len(r.strings)-1].Init(l)
+	return nil
 }
 
-func (r *Reader) truncated(offset int, field string, size uint64) error {
+func (r *reader) failed(entry, offset int, err error) error {
+	return EntryError(r.Key(entry), offset, err)
+}
+
+// keyError is for a place that has no key of its own. It names the one before.
+func (r *reader) keyError(offset int, err error) error {
+	if len(r.records) == 0 {
+		return fmt.Errorf("at offset %d: %w", offset, err)
+	}
+	return fmt.Errorf("after %w", r.failed(len(r.records)-1, offset, err))
+}
+
+func (r *reader) truncated(offset int, field string, size uint64) error {
 	return fmt.Errorf("the %s needs %d bytes and %d remain: %w", field, size, len(r.data)-offset, io.ErrUnexpectedEOF)
 }
 
-func (r *Reader) trailing() error {
-	return fmt.Errorf("%d trailing bytes follow the last of %d entries", len(r.data)-r.offset, r.count)
+func (r *reader) trailing(offset int) error {
+	return fmt.Errorf("%d trailing bytes follow the last of %d entries", len(r.data)-offset, len(r.records))
 }
 
 var errStringLengths = errors.New("the strings' lengths disagree with the data length")
@@ -216,7 +215,7 @@ var errStringLengths = errors.New("the strings' lengths disagree with the data l
 func splitStrings(payload []byte, n int) ([]string, error) {
 	texts, rest := make([]string, n), string(payload[n*word:])
 	for i := range texts {
-		length := binary.LittleEndian.Uint64(payload[i*word:])
+		length := wordAt(payload, i*word)
 		if length > uint64(len(rest)) {
 			return nil, errStringLengths
 		}

@@ -83,6 +83,35 @@ func TestStreamParserNoticesEveryChangeOfKeys(t *testing.T) {
 	}
 }
 
+func TestStreamParserNoticesEveryChangeOfShapeOrDType(t *testing.T) {
+	stream := codec.ForStream()
+	reshaped := func(shape ...int64) *tensor.Tensor {
+		value, err := tensor.FromSlice([]int32{1, 2, 3, 4, 5, 6}, shape)
+		require.NoError(t, err)
+		return value
+	}
+	sent := []*tensor.Tensor{
+		reshaped(2, 3), reshaped(2, 3), reshaped(3, 2), reshaped(6), tensor.Vector(make([]float32, 6)),
+		tensor.Vector([]string{"a", "b"}), tensor.Vector([]string{"c", "d"}), tensor.Vector([]string{"longer than the padding", "e"}),
+	}
+	var got []*tensormap.Map
+	for _, value := range sent {
+		m, err := tensormap.FromMap(map[string]*tensor.Tensor{"a": value, "b": value})
+		require.NoError(t, err)
+		block, err := codec.Append(nil, m)
+		require.NoError(t, err)
+		m, err = stream.Parse(block, nil)
+		require.NoError(t, err)
+		got = append(got, m)
+	}
+	for i, m := range got {
+		require.Equal(t, 2, m.Len())
+		for _, value := range m.Named() {
+			assert.True(t, tensor.Equal(sent[i], value), i)
+		}
+	}
+}
+
 func FuzzAlignedForm(f *testing.F) {
 	f.Add(alignedBlock())
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -23,6 +23,7 @@ var (
 type Array struct {
 	layout Layout
 	closed atomic.Bool
+	lent   bool // see Buffer.Lend
 }
 
 // Layout describes an Array. Nothing in it is checked here.
@@ -71,6 +72,13 @@ func (a *Array) Init(l Layout) {
 	}
 }
 
+// InitLent marks a zero Array as one of those that [Buffer.Lend] counted, and
+// returns its Layout to fill in.
+func (a *Array) InitLent(b *Buffer) *Layout {
+	a.layout.Buffer, a.lent = b, true
+	return &a.layout
+}
+
 // Layout returns the Array's description, which the caller must not modify.
 // The memory at Data may be touched only between Acquire and Release.
 func (a *Array) Layout() *Layout { return &a.layout }
@@ -82,32 +90,44 @@ func (a *Array) Opaque() bool {
 
 // Acquire keeps the memory alive until Release. It fails for a nil or closed
 // Array, and for an opaque one.
-func (a *Array) Acquire() error {
-	if err := a.AcquireAny(); err != nil {
-		return err
-	}
-	if a.Opaque() {
-		a.Release()
-		return ErrOpaque
-	}
-	return nil
-}
+func (a *Array) Acquire() error { return a.acquire(false) }
 
 // AcquireAny is Acquire for callers that also handle opaque Arrays.
-func (a *Array) AcquireAny() error {
+func (a *Array) AcquireAny() error { return a.acquire(true) }
+
+func (a *Array) acquire(evenOpaque bool) error {
 	if a == nil || a.layout.DType == 0 {
 		return ErrNil
 	}
-	if a.closed.Load() || a.layout.Buffer != nil && !a.layout.Buffer.retain() {
+	b := a.layout.Buffer
+	switch {
+	case a.closed.Load():
+		return ErrClosed
+	case b == nil:
+		return nil
+	case (a.lent || b.scoped) && b.revoked.Load() || !b.retain():
 		return ErrClosed
 	}
-	return nil
+	var err error
+	if b.Native != nil && !evenOpaque {
+		err = ErrOpaque
+	} else if b.Gate != nil {
+		err = b.Gate.enter()
+	}
+	if err != nil {
+		b.Drop()
+	}
+	return err
 }
+
+// Unowned reports whether a set-up Array is open and in Go memory, so that a hot
+// loop can skip Acquire. Release then does nothing.
+func (a *Array) Unowned() bool { return a.layout.Buffer == nil && !a.closed.Load() }
 
 // Release ends one successful Acquire or AcquireAny.
 func (a *Array) Release() {
 	if b := a.layout.Buffer; b != nil {
-		b.Drop()
+		b.endUse()
 	}
 }
 
@@ -121,10 +141,14 @@ func (a *Array) Close() error {
 
 // markClosed returns the Buffer whose hold the caller must now drop, if any.
 func (a *Array) markClosed() *Buffer {
-	if a == nil || !a.closed.CompareAndSwap(false, true) || a.layout.Buffer == nil || a.layout.Buffer.scoped {
+	if a == nil || !a.closed.CompareAndSwap(false, true) {
 		return nil
 	}
-	return a.layout.Buffer
+	b := a.layout.Buffer
+	if b == nil || b.scoped || a.lent && (b.loans.Add(-1) > 0 || b.revoked.Swap(true)) {
+		return nil
+	}
+	return b
 }
 
 // Elements returns an acquired Array's elements as T, which must be the Go type

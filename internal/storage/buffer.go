@@ -12,7 +12,6 @@ package storage
 import (
 	"fmt"
 	"log/slog"
-	"runtime"
 	"sync/atomic"
 )
 
@@ -22,13 +21,15 @@ type Buffer struct {
 	Native any
 	// Allocator is the tensor.Allocator that the memory came from, else nil.
 	Allocator any
+	// Gate, if not nil, is passed by every use.
+	Gate *Gate
 
 	holds   atomic.Int64
-	revoked atomic.Bool
+	loans   atomic.Int64 // lent Arrays that are not closed
+	revoked atomic.Bool  // the Arrays that have no hold of their own have ended
 	scoped  bool
-	size    int
 	release func()
-	cleanup runtime.Cleanup
+	watch   *watch  // nil for a scoped or group Buffer
 	members []Array // see NewGroupBuffer
 }
 
@@ -37,10 +38,8 @@ type Buffer struct {
 // release, so release must not refer to the Buffer or its Arrays. size is the
 // memory that the collector cannot see, in bytes.
 func NewBuffer(size int, release func()) *Buffer {
-	b := &Buffer{size: size, release: release}
+	b := &Buffer{release: release, watch: startWatch(size, release)}
 	b.holds.Store(1)
-	b.cleanup = runtime.AddCleanup(b, releaseForgotten, forgotten{size, release})
-	foreign.add(size)
 	return b
 }
 
@@ -54,10 +53,20 @@ func NewScopedBuffer(release func()) *Buffer {
 
 // Revoke ends a scoped Buffer. The release runs now, or when the last use in
 // progress ends.
-func (b *Buffer) Revoke() {
-	if b.revoked.CompareAndSwap(false, true) {
-		b.Drop()
+func (b *Buffer) Revoke() { logPanic(b.Recall()) }
+
+// Lend turns the caller's hold into one that n Arrays share, which it may make
+// later with [Array.InitLent]. The hold ends at [Buffer.Recall], or when the
+// last of them is closed. Call it at most once.
+func (b *Buffer) Lend(n int) { b.loans.Store(int64(n)) }
+
+// Recall closes every lent Array at once. Arrays that were made from them have
+// their own holds, and go on. The error is a release's panic.
+func (b *Buffer) Recall() error {
+	if b.revoked.Swap(true) {
+		return nil
 	}
+	return b.drop()
 }
 
 // Hold adds a hold, for a caller that has one already.
@@ -69,53 +78,44 @@ func (b *Buffer) Drop() {
 	logPanic(b.drop())
 }
 
-// HoldFor takes the holds of n Arrays at once, for a parser that filled in their
-// Layouts itself in place of calling [Array.Init]. The caller must be holding b.
-func (b *Buffer) HoldFor(n int) { b.holds.Add(int64(n)) }
+func (b *Buffer) endUse() {
+	if b.Gate != nil {
+		b.Gate.leave()
+	}
+	if b.holds.Add(-1) == 0 {
+		logPanic(b.free())
+	}
+}
 
-// retain adds a hold, unless the memory is gone or revoked.
+// retain adds a hold, unless the memory is gone.
 func (b *Buffer) retain() bool {
-	for !b.revoked.Load() {
+	for {
 		n := b.holds.Load()
 		if n == 0 {
-			break
+			return false
 		}
 		if b.holds.CompareAndSwap(n, n+1) {
 			return true
 		}
 	}
-	return false
 }
 
 func (b *Buffer) drop() error {
 	if b.holds.Add(-1) != 0 {
 		return nil
 	}
+	return b.free()
+}
+
+func (b *Buffer) free() error {
 	if b.members != nil {
 		return CloseAll(b.members)
 	}
-	if !b.scoped {
-		b.cleanup.Stop()
-		runtime.KeepAlive(b) // Stop only works on a reachable object.
-		foreign.remove(b.size)
+	if w := b.watch; w != nil {
+		b.watch = nil // A closed Array must not keep the next Buffer's watch alive.
+		w.stop()
 	}
 	return runRelease(b.release)
-}
-
-type forgotten struct {
-	size    int
-	release func()
-}
-
-var forgottenBuffers atomic.Int64
-
-// Forgotten returns how many Buffers have been released by their cleanup.
-func Forgotten() int64 { return forgottenBuffers.Load() }
-
-func releaseForgotten(f forgotten) {
-	forgottenBuffers.Add(1)
-	foreign.remove(f.size)
-	logPanic(runRelease(f.release))
 }
 
 func runRelease(release func()) (err error) {

@@ -142,3 +142,18 @@ func TestForgottenMemoryStartsACollectionEvenAfterALargePeak(t *testing.T) {
 	assert.Eventually(t, func() bool { return releases.Load() == 1 && idle() }, 10*time.Second, time.Millisecond)
 	require.NoError(t, last.Close())
 }
+
+func TestAClosedArrayDoesNotKeepALaterForgottenBufferAlive(t *testing.T) {
+	var releases atomic.Int64
+	var closed []*Array
+	for range 100 {
+		b := NewBuffer(0, func() {})
+		a := New(Layout{DType: 1, Buffer: b}, nil)
+		b.Drop()
+		require.NoError(t, a.Close())
+		closed = append(closed, a)
+		NewBuffer(0, func() { releases.Add(1) })
+	}
+	require.Eventually(t, func() bool { runtime.GC(); return releases.Load() == 100 }, time.Minute, time.Millisecond)
+	runtime.KeepAlive(closed)
+}
