@@ -115,7 +115,7 @@ func (d *draft) encodeOne(value any, kind string) (*tfpb.AttrValue, error) {
 		if name := v.String(); !d.functions[name] {
 			return nil, fmt.Errorf("the graph has no function %q%s", name, suggestion(name, maps.Keys(d.functions)))
 		}
-		return &tfpb.AttrValue{Value: &tfpb.AttrValue_Func{Func: &tfpb.NameAttrList{Name: v.String()}}}, nil
+		return funcAttr(v.String()), nil
 	}
 	return nil, fmt.Errorf("got %T, want a value for the type %q; tf.Attrs lists them", value, kind)
 }

@@ -96,7 +96,7 @@ func TestCancellationStopsLoopsThatFillEveryThread(t *testing.T) {
 	}
 	callers.Wait()
 	requireNothingAbandoned(t)
-	for range 40 { // enough to use every replaced queue
+	for range 40 { // enough to use every queue again
 		assert.Equal(t, []int64{3, 4}, values[int64](t, call(t, count, tf.Tensors{"n": tensor.Vector([]int64{3, 4})})["y"]))
 	}
 }

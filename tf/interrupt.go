@@ -3,10 +3,12 @@ package tf
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
-	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
@@ -21,36 +23,37 @@ import (
 // interrupt sends NaN first.
 //
 // That check needs a thread, and a graph with several loops could have taken the
-// whole pool. Such a graph gets a second branch on the same queue. If its run
-// does not stop, the queue is closed, which fails that branch on the
-// interrupter's own thread.
+// whole pool by then. So the branch of such a graph holds a thread while it waits.
 //
 // The queue's handle is fed, so all runs share one compiled graph while each has
 // a queue to itself. It is fed inside an Optional variant, because a bare
 // resource does not survive the C API.
 type interrupts struct {
-	fed, handle                cbridge.Output
-	watches                    [2]cbridge.Output
-	trip, drain, shut, destroy cbridge.Plan
-	open                       cbridge.Plan // makes the queues that do not exist, and fetches every handle
+	fed, handle cbridge.Output
+	watch       cbridge.Output
+	heldWatch   cbridge.Output // added when a route first needs it
+	trip, drain cbridge.Plan
+	open        cbridge.Plan // makes the queues, and fetches their handles
 
 	tripping chan struct{} // keeps a burst of cancellations from taking a thread each
 
-	opening sync.Mutex // running open holds every queue for a moment
+	opening sync.Mutex
 	started bool
 
-	idle    chan int          // the queues that no run has
-	queues  []*cbridge.Tensor // their handles, once started
-	spoiled []bool            // it must be replaced before its next use
+	idle   chan int          // the queues that no run has
+	queues []*cbridge.Tensor // their handles, once started
+	stale  []bool            // it may hold a number that was meant for an earlier run
 }
 
-const (
-	hostDevice = "/device:CPU:0"
-	// shutAfter is how long a run with several loops has to notice a NaN.
-	shutAfter = 100 * time.Millisecond
-	// quarantine delays destroying a closed queue. The thread that began a dequeue
-	// touches the queue once more without holding it, and nothing shows when it has.
-	quarantine = 500 * time.Millisecond
+const hostDevice = "/device:CPU:0"
+
+var (
+	oneScalar = listAttr(&tfpb.AttrValue_ListValue{Shape: []*tfpb.TensorShape{{}}})
+	oneFloat  = typeListAttr(tensor.Float32)
+
+	unwrapAttrs  = attrs{"output_types": typeListAttr(tensor.Resource), "output_shapes": oneScalar}
+	dequeueAttrs = attrs{"component_types": oneFloat}
+	checkAttrs   = attrs{"T": typeAttr(tensor.Float32), "message": stringAttr("interrupted")}
 )
 
 // newInterrupts adds a queue for each place in a lane. The caller holds e.mu.
@@ -58,25 +61,24 @@ func newInterrupts(e *engine) (*interrupts, error) {
 	add, n := e.adder(hostDevice), e.waitLaneSize
 	x := &interrupts{
 		fed: add.placeholder(tensor.Variant), tripping: make(chan struct{}, max(4, e.cores)),
-		idle: make(chan int, n), queues: make([]*cbridge.Tensor, n), spoiled: make([]bool, n),
+		idle: make(chan int, n), queues: make([]*cbridge.Tensor, n), stale: make([]bool, n),
 	}
-	scalar := listAttr(&tfpb.AttrValue_ListValue{Shape: []*tfpb.TensorShape{{}}})
-	oneFloat, oneResource := typeListAttr(tensor.Float32), typeListAttr(tensor.Resource)
-	x.handle = add.add("OptionalGetValue", attrs{"output_types": oneResource, "output_shapes": scalar}, inputs(x.fed))
+	x.handle = add.add("OptionalGetValue", unwrapAttrs, inputs(x.fed))
 	for i := range n {
-		queue := add.add("FIFOQueueV2", attrs{"component_types": oneFloat, "shapes": scalar}, nil)
-		x.open.Outputs = append(x.open.Outputs, add.add("OptionalFromValue", nil, inputs(queue)))
+		queueAttrs := attrs{"component_types": oneFloat, "shapes": oneScalar}
+		// The thread that begins a queue's op can touch the queue after the run has
+		// ended. A session deletes a nameless queue before it joins its threads, and a
+		// named one after. On a cluster, a named one could outlive the session.
+		if !e.remote() {
+			queueAttrs["shared_name"] = stringAttr(fmt.Sprint("tensorbridge/interrupt_", e.added))
+		}
+		x.open.Outputs = append(x.open.Outputs, add.add("OptionalFromValue", nil, inputs(add.add("FIFOQueueV2", queueAttrs, nil))))
 		x.idle <- i
 	}
-	for i := range x.watches {
-		received := add.add("QueueDequeueV2", attrs{"component_types": oneFloat}, inputs(x.handle))
-		x.watches[i] = add.add("CheckNumerics", attrs{"message": stringAttr("interrupted")}, inputs(received))
-	}
+	x.watch = add.add("CheckNumerics", checkAttrs, inputs(add.add("QueueDequeueV2", dequeueAttrs, inputs(x.handle))))
 	size := add.add("QueueSizeV2", nil, inputs(x.handle))
 	x.trip = x.planFor(x.send(add, float32(math.NaN())))
-	x.drain = x.planFor(add.add("QueueDequeueManyV2", attrs{"component_types": oneFloat}, inputs(x.handle, size)))
-	x.shut = x.planFor(add.add("QueueCloseV2", nil, inputs(x.handle)))
-	x.destroy = x.planFor(add.add("DestroyResourceOp", nil, inputs(x.handle)))
+	x.drain = x.planFor(add.add("QueueDequeueManyV2", dequeueAttrs, inputs(x.handle, size)))
 	e.owned = append(e.owned, x)
 	return x, add.err
 }
@@ -89,17 +91,47 @@ func (x *interrupts) planFor(target cbridge.Output) cbridge.Plan {
 	return cbridge.Plan{Inputs: inputs(x.fed), Targets: []cbridge.Operation{target.Operation}}
 }
 
-// watchesFor returns the side branches that a route needs.
-func (x *interrupts) watchesFor(r *route) []cbridge.Output {
-	if r.spinners > 1 && !r.unstoppable {
-		return x.watches[:]
+// addHeldWatch adds the side branch as a function for the single-threaded
+// executor, which waits for a dequeue and then goes on, on one thread.
+func (x *interrupts) addHeldWatch(add *nodeAdder) cbridge.Output {
+	const name = "tensorbridge_watch"
+	function := &tfpb.FunctionDef{
+		Signature: &tfpb.OpDef{
+			Name: name, IsStateful: true,
+			InputArg:  []*tfpb.OpDef_ArgDef{{Name: "fed", Type: int32(tensor.Variant)}},
+			OutputArg: []*tfpb.OpDef_ArgDef{{Name: "checked", Type: int32(tensor.Float32)}},
+		},
+		NodeDef: []*tfpb.NodeDef{
+			{Name: "handle", Op: "OptionalGetValue", Device: hostDevice, Attr: unwrapAttrs, Input: []string{"fed"}},
+			{Name: "number", Op: "QueueDequeueV2", Device: hostDevice, Attr: dequeueAttrs, Input: []string{"handle:components:0"}},
+			{Name: "check", Op: "CheckNumerics", Device: hostDevice, Attr: checkAttrs, Input: []string{"number:components:0"}},
+		},
+		Ret:  map[string]string{"checked": "check:output:0"},
+		Attr: attrs{"_noinline": boolAttr(true)},
 	}
-	return x.watches[:1]
+	library, err := proto.Marshal(&tfpb.GraphDef{
+		Library:  &tfpb.FunctionDefLibrary{Function: []*tfpb.FunctionDef{function}},
+		Versions: &tfpb.VersionDef{Producer: math.MaxInt32}, // a graph takes the lowest version that it is given
+	})
+	if err == nil {
+		err = add.graph.Import(library, "")
+	}
+	add.err = errors.Join(add.err, fromStatus(err))
+	return add.add("StatefulPartitionedCall", attrs{
+		"f": funcAttr(name), "Tout": oneFloat, "executor_type": stringAttr("SINGLE_THREADED_EXECUTOR"),
+	}, inputs(x.fed))
 }
 
-// attach adds the side branches to a route's plan. The caller holds e.mu.
+// attach adds the side branch to a route's plan. The caller holds e.mu.
 func (x *interrupts) attach(e *engine, r *route) error {
-	add, plan := e.adder(hostDevice), &r.plan
+	add, plan, watch := e.adder(hostDevice), &r.plan, x.watch
+	// A worker's pool is not ours to size, and waiting branches could fill it.
+	if r.spinners > 1 && !r.unstoppable && !e.remote() {
+		if x.heldWatch == (cbridge.Output{}) {
+			x.heldWatch = x.addHeldWatch(add)
+		}
+		watch = x.heldWatch
+	}
 	work := slices.Clone(plan.Targets)
 	for _, output := range plan.Outputs {
 		// Depending on a function call itself waits only for its side effects.
@@ -108,9 +140,7 @@ func (x *interrupts) attach(e *engine, r *route) error {
 	// Only a ControlTrigger also runs after a branch that was not taken.
 	finished := add.add("ControlTrigger", nil, nil, work...)
 	plan.Inputs = append(plan.Inputs, x.fed)
-	for _, watch := range x.watchesFor(r) {
-		plan.Targets = append(plan.Targets, watch.Operation, x.send(add, 0, finished.Operation).Operation)
-	}
+	plan.Targets = append(plan.Targets, watch.Operation, x.send(add, 0, finished.Operation).Operation)
 	return add.err
 }
 
@@ -119,8 +149,8 @@ func (x *interrupts) run(ctx context.Context, e *engine, r *route, frame *cbridg
 	i := <-x.idle // never waits: the lane admits no more runs than it has queues
 	defer func() { x.idle <- i }()
 	err := x.start(e)
-	if err == nil && x.spoiled[i] {
-		err = x.replace(e, i)
+	if err == nil && x.stale[i] {
+		err = x.empty(e, i)
 	}
 	if err != nil {
 		return err
@@ -130,41 +160,27 @@ func (x *interrupts) run(ctx context.Context, e *engine, r *route, frame *cbridg
 	}
 	queue := x.queues[i]
 	frame.Borrow(len(r.plan.Inputs)-1, queue)
-	ended, shut := make(chan struct{}), make(chan bool)
-	stop := context.AfterFunc(ctx, func() { shut <- x.interrupt(e, r, queue, ended) })
+	tripped := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(tripped)
+		x.tripping <- struct{}{}
+		defer func() { <-x.tripping }()
+		_ = runOn(e, &x.trip, queue) // if it fails, Close or a worker's timeout stops the run
+	})
 	err = frame.Run(e.session, runOptions)
-	close(ended)
-	untouched := stop()
-	if !untouched && <-shut {
-		select {
-		case <-time.After(quarantine):
-			_ = x.replace(e, i) // tried again at its next use
-		case <-e.closing:
-		}
-	} else if err != nil || !untouched {
-		_ = runOn(e, &x.drain, queue) // fails only once the session is closed
+	interrupted := !stop()
+	if interrupted {
+		<-tripped
 	}
+	// Emptying waits for the next use, since a silent worker would hold up this error.
+	x.stale[i] = interrupted || err != nil
 	return err
 }
 
-// interrupt stops a run, and reports whether it had to close the queue.
-func (x *interrupts) interrupt(e *engine, r *route, queue *cbridge.Tensor, ended <-chan struct{}) bool {
-	tell := func(plan *cbridge.Plan) {
-		x.tripping <- struct{}{}
-		defer func() { <-x.tripping }()
-		_ = runOn(e, plan, queue) // fails only once the session is closed, which stops the run too
-	}
-	tell(&x.trip)
-	if len(x.watchesFor(r)) == 1 {
-		return false
-	}
-	select {
-	case <-ended:
-		return false
-	case <-time.After(shutAfter):
-		tell(&x.shut)
-		return true
-	}
+func (x *interrupts) empty(e *engine, i int) error {
+	err := runOn(e, &x.drain, x.queues[i])
+	x.stale[i] = err != nil
+	return err
 }
 
 // start makes the queues. It also runs each plan of an interrupt once, because
@@ -175,43 +191,19 @@ func (x *interrupts) start(e *engine) error {
 	if x.started {
 		return nil
 	}
-	err := x.fetchHandles(e, 0, len(x.queues))
-	if err == nil {
-		err = errors.Join(runOn(e, &x.trip, x.queues[0]), runOn(e, &x.drain, x.queues[0]))
+	if x.queues[0] == nil {
+		frame := cbridge.NewFrame(&x.open)
+		defer frame.Finish()
+		if err := frame.Run(e.session, runInline); err != nil {
+			return err
+		}
+		for i := range x.queues {
+			x.queues[i] = frame.Take(i)
+		}
 	}
+	err := errors.Join(runOn(e, &x.trip, x.queues[0]), runOn(e, &x.drain, x.queues[0]))
 	x.started = err == nil
 	return err
-}
-
-// replace destroys queue i. Its node makes a new one once no thread holds the
-// old, which draining it confirms.
-func (x *interrupts) replace(e *engine, i int) error {
-	x.opening.Lock()
-	defer x.opening.Unlock()
-	err := runOn(e, &x.destroy, x.queues[i])
-	if err == nil {
-		err = x.fetchHandles(e, i, i+1)
-	}
-	if err == nil {
-		err = runOn(e, &x.drain, x.queues[i])
-	}
-	x.spoiled[i] = err != nil
-	return err
-}
-
-func (x *interrupts) fetchHandles(e *engine, from, to int) error {
-	frame := cbridge.NewFrame(&x.open)
-	defer frame.Finish()
-	if err := frame.Run(e.session, runInline); err != nil {
-		return err
-	}
-	for i := from; i < to; i++ {
-		if x.queues[i] != nil {
-			x.queues[i].Delete()
-		}
-		x.queues[i] = frame.Take(i)
-	}
-	return nil
 }
 
 // Delete frees the handles, once nothing runs.

@@ -91,3 +91,7 @@ func listAttr(list *tfpb.AttrValue_ListValue) *tfpb.AttrValue {
 func stringAttr(s string) *tfpb.AttrValue {
 	return &tfpb.AttrValue{Value: &tfpb.AttrValue_S{S: []byte(s)}}
 }
+
+func funcAttr(name string) *tfpb.AttrValue {
+	return &tfpb.AttrValue{Value: &tfpb.AttrValue_Func{Func: &tfpb.NameAttrList{Name: name}}}
+}
