@@ -21,6 +21,7 @@ type adaptation struct {
 	context *GraphContext
 	name    string
 	prefix  string
+	library string // the prefix of its functions
 	def     *tfpb.GraphDef
 
 	fresh        map[string]*variable          // those that the context lacks
@@ -39,8 +40,8 @@ func (c *GraphContext) adapt(name string, def *tfpb.GraphDef, outputs map[string
 		context: c, name: name, prefix: fmt.Sprintf("graph%d/", c.added), def: def,
 		fresh: map[string]*variable{}, declarations: map[*variable][]*tfpb.NodeDef{}, byNode: map[string]*variable{},
 	}
-	functions, err := functionPrefix(def, a.prefix)
-	if err != nil {
+	var err error
+	if a.library, err = functionPrefix(def, a.prefix); err != nil {
 		return nil, err
 	}
 	upgrade(a.def, c.versions)
@@ -48,7 +49,7 @@ func (c *GraphContext) adapt(name string, def *tfpb.GraphDef, outputs map[string
 	if err := eachNode(a.def, a.adaptResource); err != nil {
 		return nil, err
 	}
-	prefixFunctions(a.def, functions) // only now, since an unnamed variable goes by its function's name
+	prefixFunctions(a.def, a.library) // only now, since an unnamed variable goes by its function's name
 	for _, node := range a.def.Node {
 		if node.Op == "AssignVariableOp" {
 			a.guardShape(node, outputs)

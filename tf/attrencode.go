@@ -11,7 +11,6 @@ import (
 
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/tensor"
-	"github.com/tensorbridge/tensorbridge/variant"
 )
 
 // Attrs holds an operation's attributes as Go values:
@@ -95,7 +94,7 @@ func (d *draft) encodeOne(value any, kind string) (*tfpb.AttrValue, error) {
 	case kind == "string" && isBytes:
 		return stringAttr(string(data)), nil
 	case kind == "int" && isInteger:
-		return &tfpb.AttrValue{Value: &tfpb.AttrValue_I{I: integer}}, nil
+		return intAttr(integer), nil
 	case kind == "float" && isInteger:
 		return &tfpb.AttrValue{Value: &tfpb.AttrValue_F{F: float32(integer)}}, nil
 	case kind == "float" && v.CanFloat():
@@ -150,9 +149,6 @@ func encodeShape(dims reflect.Value) (*tfpb.AttrValue, error) {
 
 func encodeTensor(value any) (*tfpb.AttrValue, error) {
 	t, err := constantOf(value, 0)
-	if err == nil && t.DType() == tensor.Variant {
-		err = variant.Check(t)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -182,3 +178,5 @@ func appendAttr(list *tfpb.AttrValue_ListValue, element *tfpb.AttrValue) {
 }
 
 func boolAttr(b bool) *tfpb.AttrValue { return &tfpb.AttrValue{Value: &tfpb.AttrValue_B{B: b}} }
+
+func intAttr(i int64) *tfpb.AttrValue { return &tfpb.AttrValue{Value: &tfpb.AttrValue_I{I: i}} }

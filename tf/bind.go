@@ -46,6 +46,9 @@ func Bind[In, Out any](s *Signature) (*Func[In, Out], error) {
 
 // Call runs the signature, as [Signature.Call] does.
 func (f *Func[In, Out]) Call(ctx context.Context, in In) (Out, error) {
+	if f == nil {
+		f = new(Func[In, Out]) // it fails as a nil Signature does
+	}
 	c := f.signature.newCall(ctx)
 	defer c.end()
 	var out, none Out

@@ -32,6 +32,8 @@ type draft struct {
 	taken        map[string]bool // true for an operation's name, false for a scope's
 	lastSuffix   map[string]int
 	initializers []Output
+	probes       int                        // for naming them
+	callees      []string                   // what a function calls unconditionally
 	pastExit     map[cbridge.Operation]bool // what depends on a TensorFlow 1 loop, whose gradient crashes
 }
 
@@ -40,6 +42,7 @@ type project struct {
 	mu        sync.Mutex // guards the drafts too
 	root      *draft
 	functions map[string]bool
+	calls     callGraph // of the finished functions
 	failures  []error
 }
 
@@ -57,7 +60,7 @@ var (
 
 // NewBuilder returns a Builder with an empty graph.
 func NewBuilder() *Builder {
-	p := &project{functions: map[string]bool{}}
+	p := &project{functions: map[string]bool{}, calls: callGraph{}}
 	p.root = p.newDraft()
 	return &Builder{draft: p.root}
 }

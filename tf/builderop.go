@@ -70,10 +70,19 @@ func (b *Builder) addNode(name string, def *tfpb.OpDef, attrs Attrs, inputs []an
 		spec.After = append(spec.After, o.node.op)
 	}
 	encoded, err := d.encodeAttrs(def, attrs)
+	if err == nil {
+		err = checkAttrs(def, encoded)
+	}
+	if err == nil {
+		err = d.noteCall(callee(def.Name, encoded))
+	}
 	if err != nil {
 		return Output{}, err
 	}
 	if spec.Inputs, err = b.under(name).resolveInputs(def, encoded, inputs); err != nil {
+		return Output{}, err
+	}
+	if err := d.addProbes(def, encoded, &spec); err != nil {
 		return Output{}, err
 	}
 	if spec.Attrs, err = marshalAttrs(encoded); err != nil {
@@ -125,7 +134,7 @@ func (b *Builder) resolveInputs(def *tfpb.OpDef, given attrs, inputs []any) ([]c
 		for _, element := range elements[i] {
 			o, err := b.resolve(element, cmp.Or(tensor.DType(arg.Type), dtypes[arg.TypeAttr]), defaultDType(def, arg.TypeAttr))
 			if err == nil {
-				err = checkRank(def.Name, arg.Name, o)
+				err = guardedRanks(def.Name, given)[arg.Name].check(o)
 			}
 			if err != nil {
 				return nil, fmt.Errorf("input %q: %w", arg.Name, err)

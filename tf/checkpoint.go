@@ -18,7 +18,12 @@ import (
 // files prefix.index and prefix.data-*, on this machine. It is an error if a
 // shared variable has no value. A failure leaves an earlier checkpoint whole.
 func (c *GraphContext) Save(ctx context.Context, prefix string) error {
-	if err := writeCheckpoint(prefix, func(staged string) error { return c.save(ctx, staged) }); err != nil {
+	err := c.visit(ctx)
+	if err == nil {
+		defer c.leave()
+		err = writeCheckpoint(prefix, func(staged string) error { return c.save(ctx, staged) })
+	}
+	if err != nil {
 		return fmt.Errorf("tf: save checkpoint %s: %w", prefix, err)
 	}
 	return nil
@@ -86,6 +91,10 @@ func (c *GraphContext) Restore(ctx context.Context, prefix string) error {
 }
 
 func (c *GraphContext) restore(ctx context.Context, prefix string) error {
+	if err := c.visit(ctx); err != nil {
+		return err
+	}
+	defer c.leave()
 	r := &restoration{wanted: c.variables.sorted(), readers: map[tensor.DType]string{tensor.String: ""}, namesakes: map[string]int{}}
 	if len(r.wanted) == 0 {
 		return errNoVariables

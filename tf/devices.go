@@ -78,7 +78,12 @@ func localName(name string) string {
 }
 
 // List returns the devices.
-func (d *Devices) List() []Device { return slices.Clone(d.list) }
+func (d *Devices) List() []Device {
+	if d == nil {
+		return nil
+	}
+	return slices.Clone(d.list)
+}
 
 // Copy returns a copy of t on a device, named as in "GPU:0" or "/device:GPU:0".
 // t may be in Go or on another device. A variant goes with every tensor inside
@@ -96,7 +101,7 @@ func (d *Devices) Copy(t *tensor.Tensor, device string) (*tensor.Tensor, error) 
 
 func (d *Devices) copy(t *tensor.Tensor, device string) (*tensor.Tensor, error) {
 	var names []string
-	for _, known := range d.list {
+	for _, known := range d.List() {
 		names = append(names, known.Name)
 	}
 	if !slices.Contains(names, device) {

@@ -116,13 +116,18 @@ func newEngine(graphDef []byte, o *options, growing bool) (*engine, error) {
 
 // importAndIndex has TensorFlow import a graph while Go indexes it.
 func importAndIndex(graph *cbridge.Graph, index *graphIndex, graphDef []byte) (traits, error) {
-	imported := make(chan error, 1)
-	go func() { imported <- graph.Import(graphDef, "") }()
 	def := new(tfpb.GraphDef)
 	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(graphDef, def); err != nil {
-		<-imported
 		return traits{}, fmt.Errorf("not a binary GraphDef, or a truncated one: %w", err)
 	}
+	imported := make(chan error, 1)
+	go func() {
+		err := guardGraph(def)
+		if err == nil {
+			err = graph.Import(graphDef, "")
+		}
+		imported <- err
+	}()
 	all := index.add(def)
 	err := fromStatus(<-imported)
 	if err != nil && all.unregistered != "" {

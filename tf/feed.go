@@ -68,6 +68,8 @@ func (c *call) feedNative(i int, t *tensor.Tensor, kept *keptValue) error {
 	c.frame.Keep(temporary{native})
 	if kept != nil {
 		c.holdForFrame(layoutOf(t).Buffer) // for the sessions that it pins
+	} else if c.inputs[i].summed {
+		return checkSummable(t)
 	}
 	return nil
 }

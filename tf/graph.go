@@ -89,8 +89,13 @@ func outputSpecs(graph *cbridge.Graph, op cbridge.Operation) (specs []Spec, err 
 	return specs, nil
 }
 
+func (g *Graph) imported() bool { return g != nil && g.def != nil }
+
 // WriteTo writes the graph as a binary GraphDef.
 func (g *Graph) WriteTo(w io.Writer) (int64, error) {
+	if !g.imported() {
+		return 0, fmt.Errorf("tf: write graph: %w", errNoGraph)
+	}
 	n, err := bytes.NewReader(g.def).WriteTo(w)
 	if err != nil {
 		return n, fmt.Errorf("tf: write graph: %w", err)
@@ -112,6 +117,9 @@ type Operation struct {
 
 // Operations lists the graph's operations, in the order of its GraphDef.
 func (g *Graph) Operations() []Operation {
+	if !g.imported() {
+		return nil
+	}
 	g.parse.Do(g.parseNodes)
 	ops := make([]Operation, len(g.nodes))
 	for i, node := range g.nodes {
@@ -122,6 +130,9 @@ func (g *Graph) Operations() []Operation {
 
 // Operation finds an operation by name.
 func (g *Graph) Operation(name string) (Operation, error) {
+	if !g.imported() {
+		return Operation{}, fmt.Errorf("tf: find operation: %w", errNoGraph)
+	}
 	g.parse.Do(g.parseNodes)
 	node, ok := g.byName[name]
 	if !ok {
@@ -140,7 +151,7 @@ func (g *Graph) parseNodes() {
 }
 
 func (g *Graph) describeNode(node *tfpb.NodeDef) Operation {
-	op := Operation{Name: node.Name, Type: node.Op, Device: node.Device, attrs: attrs{}}
+	op := Operation{Name: node.Name, Type: node.Op, Device: node.Device, attrs: attrsOf(node)}
 	for _, input := range node.Input {
 		if control, ok := strings.CutPrefix(input, "^"); ok {
 			op.ControlInputs = append(op.ControlInputs, control)
@@ -152,15 +163,6 @@ func (g *Graph) describeNode(node *tfpb.NodeDef) Operation {
 		spec.Name, spec.Shape = endpoint{node.Name, i}.String(), slices.Clone(spec.Shape)
 		op.Outputs = append(op.Outputs, spec)
 	}
-	// A GraphDef may leave out the attributes that have their default values.
-	if info, ok := lookupOp(node.Op); ok {
-		for _, attr := range info.def.Attr {
-			if attr.DefaultValue != nil {
-				op.attrs[attr.Name] = attr.DefaultValue
-			}
-		}
-	}
-	maps.Copy(op.attrs, node.Attr)
 	return op
 }
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,7 +24,7 @@ import (
 // as "Variable_1", is private to its graph and is called "graph:name" here.
 // Tables and queues are always private.
 type GraphContext struct {
-	engine    *engine
+	engine    *engine // a move replaces it: to read it, visit, or hold changing or mu
 	variables *variableSet
 	id        string           // sets its private resources apart on a cluster
 	versions  *tfpb.VersionDef // the library's
@@ -34,6 +35,10 @@ type GraphContext struct {
 	changing sync.Mutex // held to add or remove a graph
 	added    int
 	removed  map[fingerprint][]*joinedGraph // those whose nodes can serve again
+	waste    int                            // the weight of the graphs removed since the last move
+
+	visitors atomic.Int64
+	paused   atomic.Pointer[chan struct{}] // closed when a move ends
 
 	mu     sync.RWMutex
 	graphs map[string]*joinedGraph
@@ -48,11 +53,18 @@ type joinedGraph struct {
 // graphNodes is what adding a graph put in the engine.
 type graphNodes struct {
 	prefix   string
+	library  string // the prefix of its functions
 	private  []*variable
 	discard  []string // the nodes that free its private resources
 	sum      fingerprint
 	reusable bool
+	movable  bool
+	weight   int
 }
+
+var errNoContext = errors.New("the graph context is nil, or did not come from NewGraphContext")
+
+func (c *GraphContext) made() bool { return c != nil && c.variables != nil }
 
 // WithSharedNames makes a context share these variables although they have
 // default names, or none, in which case they go by their operations' names.
@@ -116,27 +128,29 @@ func (c *GraphContext) Add(name string, g *Graph) (*Session, error) {
 }
 
 func (c *GraphContext) add(name string, g *Graph) (*Session, error) {
+	if !c.made() {
+		return nil, errNoContext
+	}
 	c.changing.Lock()
 	defer c.changing.Unlock()
-	e := c.engine
-	if err := e.enter(); err != nil {
+	if err := c.engine.enter(); err != nil {
 		return nil, err
 	}
-	defer e.leave()
+	defer func() { c.engine.leave() }()
 	switch {
 	case name == "":
 		return nil, inputErrorf(name, "the name is empty")
 	case c.graphs[name] != nil:
 		return nil, inputErrorf(name, "the context has a graph of this name already")
-	case g == nil || g.def == nil:
+	case !g.imported():
 		return nil, errNoGraph
 	}
 	nodes, err := c.nodesFor(name, g)
 	if err != nil {
 		return nil, err
 	}
-	joined := &joinedGraph{graphNodes: nodes, name: name, session: newSession(e)}
-	joined.session.prefix, joined.session.member = nodes.prefix, newMembership(c.open)
+	joined := &joinedGraph{graphNodes: nodes, name: name, session: newSession(c.engine)}
+	joined.session.prefix, joined.session.member = nodes.prefix, newMembership(c)
 	joined.session.close = func() error { return c.remove(context.Background(), joined) }
 	c.variables.put(nodes.private...)
 	c.mu.Lock()
@@ -158,8 +172,10 @@ func (c *GraphContext) nodesFor(name string, g *Graph) (*graphNodes, error) {
 	if nodes, err := c.reclaim(name, sum); nodes != nil || err != nil {
 		return nodes, err
 	}
+	c.shedWaste()
 	e := c.engine
 	reusable := !e.remote() && startsAfresh(def) // a worker can go on with a run that has failed here
+	movable := canMove(def)
 	c.added++
 	a, err := c.adapt(name, def, g.outputs)
 	if err != nil {
@@ -178,7 +194,10 @@ func (c *GraphContext) nodesFor(name string, g *Graph) (*graphNodes, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes := &graphNodes{prefix: a.prefix, discard: a.discard, sum: sum, reusable: reusable}
+	nodes := &graphNodes{
+		prefix: a.prefix, library: a.library, discard: a.discard, sum: sum,
+		reusable: reusable, movable: movable, weight: len(adapted) + graphOverhead,
+	}
 	for _, v := range a.fresh {
 		if v.localName == "" {
 			c.variables.put(v)
@@ -191,6 +210,9 @@ func (c *GraphContext) nodesFor(name string, g *Graph) (*graphNodes, error) {
 
 // Graphs lists the names of the graphs, sorted.
 func (c *GraphContext) Graphs() []string {
+	if !c.made() {
+		return nil
+	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return slices.Sorted(maps.Keys(c.graphs))
@@ -206,11 +228,14 @@ func (c *GraphContext) Session(name string) (*Session, error) {
 }
 
 func (c *GraphContext) find(name string) (*joinedGraph, error) {
+	if !c.made() {
+		return nil, errNoContext
+	}
 	c.mu.RLock()
-	joined := c.graphs[name]
+	joined, closed := c.graphs[name], c.engine.closed()
 	c.mu.RUnlock()
 	switch {
-	case c.engine.closed():
+	case closed:
 		return nil, ErrClosed
 	case joined == nil:
 		return nil, inputErrorf(name, "the context has no such graph; its graphs are %s", quoteAll(c.Graphs()))
@@ -219,9 +244,8 @@ func (c *GraphContext) find(name string) (*joinedGraph, error) {
 }
 
 // Remove closes a graph's session, and frees its private variables, tables and
-// queues. Shared variables stay. TensorFlow cannot delete operations, so those
-// and their constants take memory until the context is closed, though adding an
-// equal graph can use them again: see docs/graphs.md.
+// queues. Shared variables stay. Its operations and constants are freed by a
+// later Add: see docs/graphs.md.
 func (c *GraphContext) Remove(name string) error {
 	joined, err := c.find(name)
 	if err == nil {
@@ -248,6 +272,7 @@ func (c *GraphContext) remove(ctx context.Context, joined *joinedGraph) error {
 	}
 	c.variables.mu.Unlock()
 	joined.session.member.end()
+	c.waste += joined.weight
 	if joined.reusable {
 		c.removed[joined.sum] = append(c.removed[joined.sum], joined)
 	}
@@ -265,16 +290,29 @@ func (c *GraphContext) discard(ctx context.Context, nodes *graphNodes) error {
 }
 
 // Variables lists the variables, sorted by name, whether or not they have values.
-func (c *GraphContext) Variables() []Spec { return c.variables.specs() }
+func (c *GraphContext) Variables() []Spec {
+	if !c.made() {
+		return nil
+	}
+	return c.variables.specs()
+}
 
 // Variable returns a copy of a variable's value.
 func (c *GraphContext) Variable(ctx context.Context, name string) (*tensor.Tensor, error) {
+	if err := c.visit(ctx); err != nil {
+		return nil, fmt.Errorf("tf: read variable %s: %w", name, err)
+	}
+	defer c.leave()
 	return c.variables.get(ctx, name)
 }
 
 // SetVariable sets or initializes a variable with a copy of t, which must have
 // its dtype and shape.
 func (c *GraphContext) SetVariable(ctx context.Context, name string, t *tensor.Tensor) error {
+	if err := c.visit(ctx); err != nil {
+		return fmt.Errorf("tf: set variable %s: %w", name, err)
+	}
+	defer c.leave()
 	return c.variables.set(ctx, name, t)
 }
 
@@ -288,17 +326,20 @@ func (c *GraphContext) Close() error {
 }
 
 func (c *GraphContext) close() error {
-	c.cancel()
+	if !c.made() {
+		return nil
+	}
+	c.cancel() // so no move replaces the engine from here on
+	c.mu.RLock()
+	e, graphs := c.engine, maps.Clone(c.graphs)
+	c.mu.RUnlock()
 	var failures error
-	if c.engine.options.clusterVariables { // then the cluster frees nothing by itself
+	if e.options.clusterVariables { // then the cluster frees nothing by itself
 		ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
 		defer cancel()
-		c.mu.RLock()
-		graphs := maps.Clone(c.graphs)
-		c.mu.RUnlock()
 		for _, joined := range graphs {
 			failures = errors.Join(failures, c.remove(ctx, joined))
 		}
 	}
-	return errors.Join(failures, c.engine.close())
+	return errors.Join(failures, e.close())
 }

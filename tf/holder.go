@@ -57,12 +57,19 @@ func NewHolder(ctx context.Context, dir string, config HolderConfig) (*Holder, e
 	return h, nil
 }
 
+var errNoHolder = errors.New("the holder is nil, or did not come from NewHolder")
+
+func (h *Holder) made() bool { return h != nil && h.loading != nil }
+
 // Use calls fn with the current version, which stays open until fn returns.
 // Neither the model nor its Signatures may be used after that: ask the model
 // for them each time, which is cheap. The error from fn is returned as it is.
 func (h *Holder) Use(fn func(m *Model, v Version) error) error {
 	if fn == nil {
 		return errors.New("tf: use holder: the function is nil")
+	}
+	if !h.made() {
+		return fmt.Errorf("tf: use holder: %w", errNoHolder)
 	}
 	held := h.current.Load()
 	for held != nil && !held.retain() {
@@ -107,6 +114,9 @@ func (h *Holder) Reload(ctx context.Context, dir string) error {
 }
 
 func (h *Holder) replace(ctx context.Context, dir string) (old *heldModel, err error) {
+	if !h.made() {
+		return nil, errNoHolder
+	}
 	if ctx == nil {
 		return nil, errNilContext
 	}
@@ -202,6 +212,9 @@ func (h *Holder) free(held *heldModel) {
 // Close closes every version as [Model.Close] does, and fails a Reload in
 // progress. It can be repeated.
 func (h *Holder) Close() error {
+	if !h.made() {
+		return nil
+	}
 	_ = h.unlessClosed(func() { // a second Close only waits
 		h.current.Store(nil)
 		close(h.closing)

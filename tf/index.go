@@ -61,6 +61,7 @@ func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, bodies map[string]*tfpb.Func
 			return traits{unregistered: node.Op}
 		}
 		t = traits{keepsFeeds: info.keepsFeeds, writesFeeds: info.writesFeeds, showsState: info.showsState, loops: info.loops}
+		t.sumsVariants = sumsVariants(node)
 		x.boundVariants = x.boundVariants || info.boundVariant
 		if info.blocks {
 			t.blockers = []string{node.Name}

@@ -53,7 +53,7 @@ var (
 
 	unwrapAttrs  = attrs{"output_types": typeListAttr(tensor.Resource), "output_shapes": oneScalar}
 	dequeueAttrs = attrs{"component_types": oneFloat}
-	checkAttrs   = attrs{"T": typeAttr(tensor.Float32), "message": stringAttr("interrupted")}
+	nanAttrs     = attrs{"T": typeAttr(tensor.Float32), "message": stringAttr("interrupted")}
 )
 
 // newInterrupts adds a queue for each place in a lane. The caller holds e.mu.
@@ -75,7 +75,7 @@ func newInterrupts(e *engine) (*interrupts, error) {
 		x.open.Outputs = append(x.open.Outputs, add.add("OptionalFromValue", nil, inputs(add.add("FIFOQueueV2", queueAttrs, nil))))
 		x.idle <- i
 	}
-	x.watch = add.add("CheckNumerics", checkAttrs, inputs(add.add("QueueDequeueV2", dequeueAttrs, inputs(x.handle))))
+	x.watch = add.add("CheckNumerics", nanAttrs, inputs(add.add("QueueDequeueV2", dequeueAttrs, inputs(x.handle))))
 	size := add.add("QueueSizeV2", nil, inputs(x.handle))
 	x.trip = x.planFor(x.send(add, float32(math.NaN())))
 	x.drain = x.planFor(add.add("QueueDequeueManyV2", dequeueAttrs, inputs(x.handle, size)))
@@ -104,7 +104,7 @@ func (x *interrupts) addHeldWatch(add *nodeAdder) cbridge.Output {
 		NodeDef: []*tfpb.NodeDef{
 			{Name: "handle", Op: "OptionalGetValue", Device: hostDevice, Attr: unwrapAttrs, Input: []string{"fed"}},
 			{Name: "number", Op: "QueueDequeueV2", Device: hostDevice, Attr: dequeueAttrs, Input: []string{"handle:components:0"}},
-			{Name: "check", Op: "CheckNumerics", Device: hostDevice, Attr: checkAttrs, Input: []string{"number:components:0"}},
+			{Name: "check", Op: "CheckNumerics", Device: hostDevice, Attr: nanAttrs, Input: []string{"number:components:0"}},
 		},
 		Ret:  map[string]string{"checked": "check:output:0"},
 		Attr: attrs{"_noinline": boolAttr(true)},

@@ -26,19 +26,12 @@ var missingDTypes = sync.OnceValue(func() (missing []tensor.DType) {
 // checkNestedDTypes refuses a checked variant that holds a dtype which the library
 // lacks. TensorFlow would drop that tensor and all after it, without a word.
 func checkNestedDTypes(t *tensor.Tensor, missing []tensor.DType) error {
-	if slices.Contains(missing, t.DType()) {
-		return fmt.Errorf("the variant holds a tensor of %s, which needs a newer TensorFlow library", t.DType())
-	}
-	if len(missing) == 0 || t.DType() != tensor.Variant {
+	if len(missing) == 0 {
 		return nil
 	}
-	return tensor.View(t, func(elements []tensor.VariantData) error {
-		for i := range elements {
-			for _, nested := range elements[i].Tensors {
-				if err := checkNestedDTypes(nested, missing); err != nil {
-					return err
-				}
-			}
+	return eachNested(t, func(nested *tensor.Tensor) error {
+		if slices.Contains(missing, nested.DType()) {
+			return fmt.Errorf("the variant holds a tensor of %s, which needs a newer TensorFlow library", nested.DType())
 		}
 		return nil
 	})

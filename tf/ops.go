@@ -18,6 +18,7 @@ type traits struct {
 	keepsFeeds   bool
 	writesFeeds  bool // it changes a tensor that others share
 	showsState   bool // an output could be memory that a later run changes
+	sumsVariants bool // it has an AddN or a ZerosLike of variants
 	loops        bool
 	unstoppable  bool     // some loop is compiled by XLA
 	blockers     []string // the ops that could wait for another call
@@ -38,6 +39,7 @@ func (t *traits) merge(other traits) {
 	t.keepsFeeds = t.keepsFeeds || other.keepsFeeds
 	t.writesFeeds = t.writesFeeds || other.writesFeeds
 	t.showsState = t.showsState || other.showsState
+	t.sumsVariants = t.sumsVariants || other.sumsVariants
 	t.loops = t.loops || other.loops
 	t.unstoppable = t.unstoppable || other.unstoppable
 	t.spinners = min(t.spinners+other.spinners, manySpinners)
@@ -75,6 +77,7 @@ type opInfo struct {
 	def                                   *tfpb.OpDef
 	keepsFeeds, loops, blocks, call       bool
 	writesFeeds, showsState, boundVariant bool
+	unsound                               bool
 }
 
 var opInfos sync.Map // op type to *opInfo
@@ -92,10 +95,11 @@ func lookupOp(opType string) (*opInfo, bool) {
 		return nil, false
 	}
 	info := &opInfo{
-		def:    def,
-		call:   slices.Contains(callOps, opType),
-		loops:  slices.Contains(loopOps, opType),
-		blocks: blockingOps.MatchString(opType),
+		def:     def,
+		call:    slices.Contains(callOps, opType),
+		loops:   slices.Contains(loopOps, opType),
+		blocks:  blockingOps.MatchString(opType),
+		unsound: unsoundOps.MatchString(opType),
 	}
 	touchesState := def.IsStateful || slices.ContainsFunc(def.InputArg, func(arg *tfpb.OpDef_ArgDef) bool {
 		return arg.IsRef || tensor.DType(arg.Type) == tensor.Resource

@@ -28,6 +28,10 @@ func (e *engine) prepare(key string, ins, outs []port, targets []string, opts []
 	if err != nil {
 		return nil, err
 	}
+	if r.sumsVariants {
+		ins = slices.Clone(ins)
+		e.markSummed(r, ins, outs, targets)
+	}
 	return &Signature{
 		engine: e, route: r, key: key, inputs: ins, outputs: outs,
 		ignoreExtra: o.ignoreExtra, forcePool: o.forcePool,

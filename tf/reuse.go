@@ -55,16 +55,24 @@ var forgetfulOps = strings.Fields(`VarHandleOp Assert Print PrintV2 CheckNumeric
 // startsAfresh reports whether destroying a graph's variables leaves no trace of
 // its runs. Other state, such as a seeded op's place in its sequence, lives in
 // kernels, which nothing resets.
-func startsAfresh(def *tfpb.GraphDef) bool {
-	afresh := true
+func startsAfresh(def *tfpb.GraphDef) bool { return allNodes(def, forgets) }
+
+func forgets(node *tfpb.NodeDef) bool {
+	info, ok := lookupOp(node.Op)
+	if !ok || info.call || slices.Contains(forgetfulOps, node.Op) {
+		return true
+	}
+	onResource := slices.ContainsFunc(info.def.InputArg, func(arg *tfpb.OpDef_ArgDef) bool { return tensor.DType(arg.Type) == tensor.Resource })
+	return (!info.def.IsStateful || onResource) && !info.blocks && !info.writesFeeds && attrDef(info.def, "shared_name") == nil
+}
+
+func allNodes(def *tfpb.GraphDef, satisfy func(*tfpb.NodeDef) bool) bool {
+	all := true
 	_ = eachNode(def, func(_ string, node *tfpb.NodeDef) error { // it returns only our errors
-		if info, ok := lookupOp(node.Op); ok && !slices.Contains(forgetfulOps, node.Op) && !info.call {
-			onResource := slices.ContainsFunc(info.def.InputArg, func(arg *tfpb.OpDef_ArgDef) bool { return tensor.DType(arg.Type) == tensor.Resource })
-			afresh = afresh && (!info.def.IsStateful || onResource) && !info.blocks && !info.writesFeeds && attrDef(info.def, "shared_name") == nil
-		}
+		all = all && satisfy(node)
 		return nil
 	})
-	return afresh
+	return all
 }
 
 // reclaim takes the nodes of an equal graph that was removed, if there is one.
@@ -82,6 +90,7 @@ func (c *GraphContext) reclaim(name string, sum fingerprint) (*graphNodes, error
 	if err := c.discard(context.Background(), nodes); err != nil {
 		return nil, err
 	}
+	c.waste = max(c.waste-nodes.weight, 0)
 	c.removed[sum] = slices.Delete(c.removed[sum], i, i+1)
 	return nodes, nil
 }

@@ -13,7 +13,7 @@ import (
 
 // Session runs a [Graph] by the names of its tensors. It is safe for concurrent use.
 type Session struct {
-	engine *engine
+	engine *engine // in a context, the one that it joined
 	close  func() error
 	// These are set in a context, where the engine has other graphs too.
 	prefix string
@@ -24,7 +24,12 @@ type Session struct {
 	runs map[string][]*Signature
 }
 
-var errNoGraph = errors.New("the graph is nil, or came from neither ImportGraph nor a Builder")
+var (
+	errNoGraph   = errors.New("the graph is nil, or came from neither ImportGraph nor a Builder")
+	errNoSession = errors.New("the session is nil, or came from neither NewSession nor a GraphContext")
+)
+
+func (s *Session) started() bool { return s != nil && s.engine != nil }
 
 // NewSession starts a session with its own variables and tables.
 func NewSession(g *Graph, opts ...Option) (*Session, error) {
@@ -40,7 +45,7 @@ func startSession(g *Graph, opts []Option) (*Session, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case g == nil || g.def == nil:
+	case !g.imported():
 		return nil, errNoGraph
 	case o.clusterVariables:
 		return startSharingSession(g, opts)
@@ -91,6 +96,9 @@ func (s *Session) run(ctx context.Context, feeds Tensors, fetches, targets []str
 }
 
 func (s *Session) preparedFor(ctx context.Context, feeds Tensors, fetches, targets []string) (*Signature, error) {
+	if !s.started() {
+		return nil, fmt.Errorf("tf: run: %w", errNoSession)
+	}
 	key := make([]byte, 0, 256)
 	for _, names := range [][]string{fetches, targets} {
 		for _, name := range names {
@@ -139,6 +147,9 @@ func (s *Signature) takesExactly(feeds Tensors) bool {
 // Prepare resolves a run once. The Signature's inputs and outputs have the names
 // given here, in this order.
 func (s *Session) Prepare(feeds, fetches, targets []string, opts ...CallOption) (*Signature, error) {
+	if !s.started() {
+		return nil, fmt.Errorf("tf: prepare run: %w", errNoSession)
+	}
 	prepared, err := s.prepare(feeds, fetches, targets, opts)
 	if err != nil {
 		return nil, fmt.Errorf("tf: prepare run: %w", err)
@@ -150,6 +161,9 @@ func (s *Session) Prepare(feeds, fetches, targets []string, opts ...CallOption) 
 // Close waits for them. It can be repeated. Results stay valid. In a
 // [GraphContext], it removes the graph.
 func (s *Session) Close() error {
+	if !s.started() {
+		return nil
+	}
 	if err := s.close(); err != nil {
 		return fmt.Errorf("tf: close session: %w", err)
 	}
@@ -158,6 +172,11 @@ func (s *Session) Close() error {
 
 func (s *Session) prepare(feeds, fetches, targets []string, opts []CallOption) (*Signature, error) {
 	e := s.engine
+	if s.member != nil {
+		_ = s.member.home.visit(context.Background()) // this ctx never ends
+		defer s.member.home.leave()
+		e = s.member.home.engine
+	}
 	if err := e.enter(); err != nil {
 		return nil, err
 	}
@@ -168,35 +187,35 @@ func (s *Session) prepare(feeds, fetches, targets []string, opts []CallOption) (
 	if len(fetches)+len(targets) == 0 {
 		return nil, inputErrorf("", "there is nothing to fetch and no target to run")
 	}
-	ins, err := s.ports(feeds)
+	ins, err := s.ports(e, feeds)
 	if err != nil {
 		return nil, err
 	}
-	outs, err := s.ports(fetches)
+	outs, err := s.ports(e, fetches)
 	if err != nil {
 		return nil, err
 	}
 	nodes := make([]string, len(targets))
 	for i, target := range targets {
-		at, err := s.locate(strings.TrimPrefix(target, "^"))
+		at, err := s.locate(e, strings.TrimPrefix(target, "^"))
 		if err != nil {
 			return nil, &InputError{Name: target, Err: err}
 		}
 		nodes[i] = at.node
 	}
 	prepared, err := e.prepare(strings.Join(slices.Concat(fetches, targets), ","), ins, outs, nodes, opts)
-	if err == nil {
-		prepared.member = s.member
+	if err == nil && s.member != nil {
+		s.member.adopt(prepared, nodes)
 	}
 	return prepared, err
 }
 
 // locate finds a name's operation in the engine's graph.
-func (s *Session) locate(name string) (endpoint, error) {
+func (s *Session) locate(e *engine, name string) (endpoint, error) {
 	at := parseEndpoint(name)
-	s.engine.mu.Lock()
-	defer s.engine.mu.Unlock()
-	nodes := s.engine.index.nodes
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	nodes := e.index.nodes
 	if _, ok := nodes[s.prefix+at.node]; ok {
 		return endpoint{s.prefix + at.node, at.index}, nil
 	}
@@ -209,12 +228,12 @@ func (s *Session) locate(name string) (endpoint, error) {
 	})
 }
 
-func (s *Session) ports(names []string) ([]port, error) {
+func (s *Session) ports(e *engine, names []string) ([]port, error) {
 	ports := make([]port, len(names))
 	for i, name := range names {
-		at, err := s.locate(name)
+		at, err := s.locate(e, name)
 		if err == nil {
-			ports[i].Spec, err = describe(s.engine.graph, s.prefix, at)
+			ports[i].Spec, err = describe(e.graph, s.prefix, at)
 		}
 		if err != nil {
 			return nil, &InputError{Name: name, Err: err}

@@ -19,6 +19,7 @@ type Signature struct {
 	engine          *engine
 	route           *route
 	member          *membership // nil outside a graph context
+	forwarding      *forwarding // the same
 	key             string
 	inputs, outputs []port
 	ignoreExtra     bool

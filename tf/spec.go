@@ -43,6 +43,7 @@ type port struct {
 	Spec
 	at       endpoint
 	fallback *tensor.Tensor // an Optional input's default
+	summed   bool           // a variant input that could reach AddN or ZerosLike
 	kept     bool           // an output that stays in TensorFlow
 }
 
