@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"sync"
 
 	old "github.com/galeone/tensorflow/tensorflow/go"
 
@@ -18,6 +19,8 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensor/npy"
 	"github.com/tensorbridge/tensorbridge/tensor/tfexample"
 )
+
+const jpegFloor = "image/jpeg alone"
 
 var overPython = times(1, python)
 
@@ -28,10 +31,11 @@ func conversionRows() (rows []row) {
 	for _, n := range []int{1000, big(1 << 20), big(10 << 20)} {
 		rows = append(rows, npyReadRow(n), npyWriteRow(n))
 	}
-	return append(rows,
-		castRow(1000), castRow(big(1<<20)),
-		resizeRow(64, 48), resizeRow(640, 480), resizeRow(big(4000), big(3000)), jpegRow(640, 480),
-		exampleRow(10), exampleRow(150))
+	rows = append(rows, castRow(1000), castRow(big(1<<20)))
+	for _, size := range []image.Point{{64, 48}, {640, 480}, {big(4000), big(3000)}} {
+		rows = append(rows, resizeRow(size.X, size.Y, "a batch", resized), resizeRow(size.X, size.Y, "a reused batch", resizedInPlace()))
+	}
+	return append(rows, jpegRow(640, 480), exampleRow(10), exampleRow(150))
 }
 
 func floatTensor(shape ...int64) *tensor.Tensor {
@@ -129,8 +133,17 @@ func resized(img image.Image) *tensor.Tensor {
 	return must(images.ToBatch([]image.Image{img}, images.Options{Height: 224, Width: 224}))
 }
 
-func resizeRow(width, height int) row {
-	return newRow(fmt.Sprintf("a %d×%d image to a batch of 224×224", width, height), func(s *stage) []contender {
+// resizedInPlace reuses its memory, as TensorFlow's allocator does for Python.
+func resizedInPlace() func(image.Image) *tensor.Tensor {
+	batch := sync.OnceValue(func() *tensor.Tensor { return floatTensor(1, 224, 224, 3) })
+	return func(img image.Image) *tensor.Tensor {
+		check(images.SetRow(batch(), 0, img, images.Options{}))
+		return batch()
+	}
+}
+
+func resizeRow(width, height int, into string, resize func(image.Image) *tensor.Tensor) row {
+	return newRow(fmt.Sprintf("a %d×%d image to %s of 224×224", width, height, into), func(s *stage) []contender {
 		img := picture(width, height)
 		var encoded bytes.Buffer
 		check((&png.Encoder{CompressionLevel: png.NoCompression}).Encode(&encoded, img))
@@ -138,7 +151,7 @@ func resizeRow(width, height int) row {
 			setup: "x = tf.io.decode_png(tf.io.read_file(path), 3)[None]",
 			job:   "tf.raw_ops.ResizeBilinear(images=x, size=[224, 224], half_pixel_centers=True)",
 		}
-		return []contender{inGo(ours, func(a *answer) { keep(a, resized(img)) }), peer.on(s, s.file("x.png", encoded.Bytes()))}
+		return []contender{inGo(ours, func(a *answer) { keep(a, resize(img)) }), peer.on(s, s.file("x.png", encoded.Bytes()))}
 	}, overPython)
 }
 
@@ -151,11 +164,12 @@ func jpegRow(width, height int) row {
 			setup: "data = tf.io.read_file(path)",
 			job:   "tf.raw_ops.ResizeBilinear(images=tf.io.decode_jpeg(data, 3)[None], size=[224, 224], half_pixel_centers=True)",
 		}
+		decode := func() image.Image { return must(jpeg.Decode(bytes.NewReader(encoded.Bytes()))) }
 		return []contender{inGo(ours, func(a *answer) {
-			if keep(a, resized(must(jpeg.Decode(bytes.NewReader(encoded.Bytes()))))); a != nil {
+			if keep(a, resized(decode())); a != nil {
 				a.slack = 10 // of 255: the decoders upsample colour differently
 			}
-		}), peer.on(s, s.file("x.jpg", encoded.Bytes()))}
+		}), peer.on(s, s.file("x.jpg", encoded.Bytes())), baseline(jpegFloor, func() { decode() })}
 	}, overPython)
 }
 

@@ -43,7 +43,9 @@ const (
 	copyFloor  = "copy"
 )
 
-func isFloor(name string) bool { return name == cFloor || name == copyFloor || name == scaled }
+func isFloor(name string) bool {
+	return name == cFloor || name == copyFloor || name == scaled || name == jpegFloor
+}
 
 // A contender is one way to do a row's job. Of those that share a name, the
 // fastest counts.

@@ -88,3 +88,11 @@ func (f *format) denormalize(dst []uint8, line []float32) {
 		}
 	}
 }
+
+// addAlpha copies RGB pixels to opaque RGBA ones.
+func addAlpha(dst, rgb []uint8) {
+	for i := range len(rgb) / 3 {
+		p := rgb[3*i : 3*i+3]
+		setPixel(dst, i, pack(p[0], p[1], p[2], 0xff))
+	}
+}

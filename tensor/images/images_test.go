@@ -8,7 +8,9 @@ import (
 	_ "image/jpeg"
 	_ "image/png"
 	"math"
+	"math/rand/v2"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -109,11 +111,13 @@ func TestResizingMatchesTensorFlow(t *testing.T) {
 
 func TestMeanAndStdApplyToEachChannel(t *testing.T) {
 	mean, std := []float32{10, 20, 30, 40}, []float32{2, 4, 8, 16}
-	for _, key := range []string{"rgba.png/1", "rgba.png/3", "rgba.png/4", "resize/bilinear/3/8x11", "resize/bilinear/4/8x11"} {
+	for _, key := range []string{"rgba.png/1", "rgba.png/3", "rgba.png/4", "resize/bilinear/3/8x11", "resize/bilinear/4/8x11", "resize/antialias/3/8x11"} {
 		plain := fromTensorFlow()[key]
 		shape := plain.Shape()
 		n := int(shape[2])
-		got := samples(convert(decode("rgba.png"), images.Options{Height: int(shape[0]), Width: int(shape[1]), Channels: n, Mean: mean[:n], Std: std[:n]}))
+		o := images.Options{Height: int(shape[0]), Width: int(shape[1]), Channels: n, Mean: mean[:n], Std: std[:n]}
+		o.Resize = methods[strings.Split(key, "/")[1]]
+		got := samples(convert(decode("rgba.png"), o))
 		for i, v := range samples(plain) {
 			require.InDelta(t, (v-mean[i%n])/std[i%n], got[i], 1e-4, key)
 		}
@@ -154,6 +158,39 @@ func TestResizingAJPEGEqualsResizingItsPixels(t *testing.T) {
 					o := images.Options{Height: 1 + width/2, Width: width, Resize: method}
 					require.True(t, tensor.Equal(convert(pixels, o), convert(img, o)), "%v %v %+v", ratio, crop, o)
 				}
+			}
+		}
+	}
+}
+
+func TestJPEGColoursFollowJFIFOverTheWholeRange(t *testing.T) {
+	img := image.NewYCbCr(image.Rect(0, 0, 256, 256), image.YCbCrSubsampleRatio444)
+	for _, y := range []float64{0, 1, 100, 254, 255} {
+		for i := range img.Y {
+			img.Y[i], img.Cb[i], img.Cr[i] = uint8(y), uint8(i), uint8(i>>8)
+		}
+		got, largest := samples(convert(img, images.Options{})), 0.0
+		for i := range img.Y {
+			cb, cr := float64(img.Cb[i])-128, float64(img.Cr[i])-128
+			for c, want := range []float64{y + 1.402*cr, y - 0.344136*cb - 0.714136*cr, y + 1.772*cb} {
+				largest = max(largest, math.Abs(min(max(want, 0), 255)-float64(got[3*i+c])))
+			}
+		}
+		assert.Less(t, largest, 0.502, y)
+	}
+}
+
+func TestABatchSharedBetweenCoresEqualsItsImagesDoneAlone(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	translucent := image.NewRGBA(image.Rect(0, 0, 70, 333))
+	must(rand.NewChaCha8([32]byte{}).Read(translucent.Pix))
+	imgs := []image.Image{decode("rgba.png"), translucent, decode("palette.png"), decode("gray.png")}
+	for _, method := range methods {
+		for _, channels := range []int{1, 3, 4} {
+			o := images.Options{Height: 131, Width: 97, Channels: channels, Resize: method}
+			batch := must(images.ToBatch(imgs, o))
+			for i, img := range imgs {
+				assert.True(t, tensor.Equal(convert(anonymous{img}, o), must(batch.Slice(i, i+1))), "image %d, %+v", i, o)
 			}
 		}
 	}
@@ -244,6 +281,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"image 1: nil image": {img, (*image.RGBA)(nil)},
 		"height 0":           {&image.Gray{}},
 		"height 2000000000":  {image.Black},
+		"do not fill":        {&image.RGBA{Pix: make([]uint8, 100), Stride: 1200, Rect: image.Rect(0, 0, 300, 300)}},
 		"set Height":         {img, decode("narrow.jpg")},
 	} {
 		_, err := images.ToBatch(imgs, images.Options{})
@@ -265,22 +303,37 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 	assert.ErrorIs(t, err, tensor.ErrClosed)
 }
 
-func BenchmarkToBatch(b *testing.B) {
-	for _, size := range []image.Point{{224, 224}, {640, 480}, {4000, 3000}} {
-		bounds := image.Rectangle{Max: size}
-		png := image.NewRGBA(bounds)
-		for i := range png.Pix {
-			png.Pix[i] = 0xff
-		}
-		for kind, img := range map[string]image.Image{"jpeg": image.NewYCbCr(bounds, image.YCbCrSubsampleRatio420), "png": png} {
-			for _, method := range []string{"bilinear", "antialias"} {
-				o := images.Options{Height: 224, Width: 224, Resize: methods[method], Mean: []float32{124, 116, 104}, Std: []float32{58, 57, 57}}
-				b.Run(fmt.Sprintf("%dx%d/%s/%s", size.X, size.Y, kind, method), func(b *testing.B) {
-					for b.Loop() {
-						convert(img, o)
-					}
-				})
+func BenchmarkSetRow(b *testing.B) {
+	for _, size := range []image.Point{{100, 75}, {299, 299}, {500, 375}, {4000, 3000}} {
+		noise := func(planes ...[]uint8) {
+			for _, plane := range planes {
+				must(rand.NewChaCha8([32]byte{}).Read(plane))
 			}
+		}
+		photo := image.NewYCbCr(image.Rectangle{Max: size}, image.YCbCrSubsampleRatio420)
+		noise(photo.Y, photo.Cb, photo.Cr)
+		opaque := must(images.FromBatch(convert(photo, images.Options{DType: tensor.Uint8}), images.Options{}))[0]
+		for _, c := range []struct {
+			name string
+			img  image.Image
+			o    images.Options
+		}{
+			{"jpeg", photo, images.Options{Mean: []float32{124, 116, 104}, Std: []float32{58, 57, 57}}},
+			{"jpeg/gray", photo, images.Options{Channels: 1}},
+			{"jpeg/antialias", photo, images.Options{Resize: images.Antialias}},
+			{"png", opaque, images.Options{Std: []float32{255}}},
+			{"png/uint8", opaque, images.Options{DType: tensor.Uint8}},
+			{"png/rgba", opaque, images.Options{Channels: 4}},
+			{"png/nearest", opaque, images.Options{Resize: images.Nearest}},
+			{"png/antialias", opaque, images.Options{Resize: images.Antialias}},
+		} {
+			c.o.Height, c.o.Width = 299, 299
+			batch := convert(c.img, c.o)
+			b.Run(fmt.Sprintf("%dx%d/%s", size.X, size.Y, c.name), func(b *testing.B) {
+				for b.Loop() {
+					must(0, images.SetRow(batch, 0, c.img, c.o))
+				}
+			})
 		}
 	}
 }

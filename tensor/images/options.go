@@ -45,9 +45,25 @@ type format struct {
 	rows, height, width, channels int
 	dtype                         tensor.DType
 	method                        Method
-	normalized                    bool
 	mean, std                     [4]float32
+	levels                        *levels
 }
+
+// levels holds each channel's samples, normalized. Blending commutes with
+// normalizing, and a look-up is faster than even a plain conversion.
+type levels [4][256]float32
+
+func newLevels(channels int, mean, std [4]float32) *levels {
+	l := new(levels)
+	for c := range channels {
+		for v := range l[c] {
+			l[c][v] = (float32(v) - mean[c]) / std[c]
+		}
+	}
+	return l
+}
+
+var plainLevels = newLevels(4, [4]float32{}, [4]float32{1, 1, 1, 1})
 
 // formatOf checks o against a batch of this dtype and shape.
 func (o *Options) formatOf(dt tensor.DType, shape tensor.Shape) (*format, error) {
@@ -66,13 +82,14 @@ func (o *Options) formatOf(dt tensor.DType, shape tensor.Shape) (*format, error)
 	}
 	f := &format{
 		rows: int(shape[0]), height: int(shape[1]), width: int(shape[2]), channels: int(shape[3]),
-		dtype: dt, method: o.Resize, normalized: len(o.Mean)+len(o.Std) > 0,
+		dtype: dt, method: o.Resize, levels: plainLevels,
 	}
 	if cmp.Or(o.DType, dt) != dt || cmp.Or(o.Height, f.height) != f.height ||
 		cmp.Or(o.Width, f.width) != f.width || cmp.Or(o.Channels, f.channels) != f.channels {
 		return nil, fmt.Errorf("the options' DType, Height, Width or Channels differ from the batch, which is %s%s", dt, shape)
 	}
-	if f.normalized && dt != tensor.Float32 {
+	normalized := len(o.Mean)+len(o.Std) > 0
+	if normalized && dt != tensor.Float32 {
 		return nil, fmt.Errorf("a batch of %s cannot have a Mean or Std", dt)
 	}
 	for c := range f.channels {
@@ -86,6 +103,9 @@ func (o *Options) formatOf(dt tensor.DType, shape tensor.Shape) (*format, error)
 		if f.std[c] == 0 {
 			return nil, fmt.Errorf("the Std of channel %d is 0", c)
 		}
+	}
+	if normalized {
+		f.levels = newLevels(f.channels, f.mean, f.std)
 	}
 	return f, nil
 }

@@ -4,91 +4,105 @@ import (
 	"encoding/binary"
 	"image"
 	"image/color"
+	"unsafe"
 )
 
-// lineReader fills dst with 8-bit samples from row y. Rows and columns count
-// from the corner of the image's bounds.
-type lineReader func(y int, dst []uint8)
+// rowReader returns row y, counted from the top of the image's bounds. A pixel is
+// one byte for one channel, and otherwise the four of NRGBA, which keeps the colour
+// of transparent pixels. A row lasts until another of the same parity is read.
+type rowReader func(y int) []uint8
 
-// newLineReader reads the given columns of img, which never descend.
-func newLineReader(img image.Image, columns []int, channels int) lineReader {
+// newRowReader reads the given columns of img, which never descend, and says at
+// which byte of a row each starts. Rows are read in place where they can be.
+func newRowReader(img image.Image, columns []int, channels int) (read rowReader, at []int) {
+	if channels > 1 {
+		return colorRows(img, columns)
+	}
 	switch img := img.(type) {
 	case *image.YCbCr:
-		if channels == 1 {
-			return grayReader(img.Y, img.YStride, columns)
-		}
-		if channels == 3 {
-			return ycbcrReader(img, columns)
-		}
+		return inPlace(img.Y, img.YStride, img.Rect.Dx()), columns
 	case *image.Gray:
-		if channels == 1 {
-			return grayReader(img.Pix, img.Stride, columns)
-		}
+		return inPlace(img.Pix, img.Stride, img.Rect.Dx()), columns
 	}
-	straight := straightRows(img, columns)
-	return func(y int, dst []uint8) {
-		pix, at := straight(y)
-		selectChannels(dst, pix, at, channels)
+	colors, places := colorRows(img, columns)
+	return converted(len(columns), func(y int, dst []uint8) {
+		row := colors(y)
+		for i, at := range places {
+			p := pixelAt(row, at)
+			dst[i] = uint8((9797*int(p[0]) + 19234*int(p[1]) + 3737*int(p[2])) >> 15) // as libpng does
+		}
+	}), multiples(1, len(columns))
+}
+
+func colorRows(img image.Image, columns []int) (read rowReader, at []int) {
+	size, at := 4*img.Bounds().Dx(), make([]int, len(columns))
+	for i, x := range columns {
+		at[i] = 4 * x
+	}
+	switch img := img.(type) {
+	case *image.NRGBA:
+		return inPlace(img.Pix, img.Stride, size), at
+	case *image.RGBA:
+		stored := inPlace(img.Pix, img.Stride, size)
+		straightened := converted(size, func(y int, dst []uint8) {
+			row := stored(y)
+			for _, x := range columns {
+				p := pixelAt(row, 4*x)
+				setPixel(dst, x, unpremultiply(color.RGBA{R: p[0], G: p[1], B: p[2], A: p[3]}.RGBA()))
+			}
+		})
+		return func(y int) []uint8 {
+			if row := stored(y); allOpaque(row, columns) {
+				return row
+			}
+			return straightened(y)
+		}, at
+	}
+	return converted(4*len(columns), newConverter(img, columns)), multiples(4, len(columns))
+}
+
+func inPlace(pix []uint8, stride, size int) rowReader {
+	return func(y int) []uint8 { return pix[y*stride:][:size] }
+}
+
+// converter fills dst with pixels from row y.
+type converter func(y int, dst []uint8)
+
+// converted keeps the last odd and even rows, of size bytes.
+func converted(size int, convert converter) rowReader {
+	var rows [2][]uint8
+	held := [2]int{-1, -1}
+	return func(y int) []uint8 {
+		if held[y&1] < 0 {
+			rows[y&1] = make([]uint8, size)
+		}
+		if held[y&1] != y {
+			held[y&1] = y
+			convert(y, rows[y&1])
+		}
+		return rows[y&1]
 	}
 }
 
-func grayReader(pix []uint8, stride int, columns []int) lineReader {
-	return func(y int, dst []uint8) {
-		row, dst := pix[y*stride:], dst[:len(columns)]
-		for i, x := range columns {
-			dst[i] = row[x]
-		}
+// multiples returns the first n multiples of step, from 0.
+func multiples(step, n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i * step
 	}
+	return all
 }
 
-// selectChannels copies the given pixels of an NRGBA row to dst.
-func selectChannels(dst, pix []uint8, columns []int, channels int) {
-	switch channels {
-	case 1:
-		for i, x := range columns {
-			p := pixelAt(pix, x)
-			// libpng's weights and truncation.
-			dst[i] = uint8((9797*(p&0xff) + 19234*(p>>8&0xff) + 3737*(p>>16&0xff)) >> 15)
-		}
-	case 3:
-		// Each store spills its alpha on the next pixel, so the last is done apart.
-		last := len(columns) - 1
-		for i, x := range columns[:last] {
-			binary.LittleEndian.PutUint32(dst[3*i:3*i+4], pixelAt(pix, x))
-		}
-		copy(dst[3*last:][:3], pix[4*columns[last]:])
-	default:
-		for i, x := range columns {
-			setPixel(dst, i, pixelAt(pix, x))
-		}
-	}
-}
+// pixelAt returns the pixel that starts at a multiple of 4 in a row of whole ones.
+// Slicing would cost the blending loops a fifth of their time.
+func pixelAt(row []uint8, at int) *[4]uint8 { return (*[4]uint8)(unsafe.Pointer(&row[at])) }
 
 // A pixel is red, green, blue and alpha, from the low byte up.
 const opaque = 0xff << 24
 
-func pixelAt(pix []uint8, x int) uint32     { return binary.LittleEndian.Uint32(pix[4*x : 4*x+4]) }
 func setPixel(pix []uint8, x int, p uint32) { binary.LittleEndian.PutUint32(pix[4*x:4*x+4], p) }
 func pack(r, g, b, a uint8) uint32 {
 	return uint32(r) | uint32(g)<<8 | uint32(b)<<16 | uint32(a)<<24
-}
-
-// straightRows returns a reader of rows as NRGBA, which keeps the colour of
-// transparent pixels. It also says where in the row the wanted columns are.
-func straightRows(img image.Image, columns []int) func(y int) ([]uint8, []int) {
-	if img, ok := img.(*image.NRGBA); ok {
-		return func(y int) ([]uint8, []int) { return img.Pix[y*img.Stride:], columns }
-	}
-	convert := straightReader(img, columns)
-	line, all := make([]uint8, 4*len(columns)), nearestPositions(len(columns), len(columns))
-	rgba, _ := img.(*image.RGBA)
-	return func(y int) ([]uint8, []int) {
-		if rgba != nil && allOpaque(rgba.Pix[y*rgba.Stride:], columns) {
-			return rgba.Pix[y*rgba.Stride:], columns
-		}
-		convert(y, line)
-		return line, all
-	}
 }
 
 func allOpaque(pix []uint8, columns []int) bool {
@@ -111,25 +125,21 @@ func allOpaque(pix []uint8, columns []int) bool {
 	return alpha == 0xff
 }
 
-// straightReader converts the given columns to NRGBA.
-func straightReader(img image.Image, columns []int) lineReader {
+// newConverter converts the given columns to NRGBA.
+func newConverter(img image.Image, columns []int) converter {
 	switch img := img.(type) {
 	case *image.Gray:
-		return indexedReader(img.Pix, img.Stride, 1, columns, &grays)
+		return indexedConverter(img.Pix, img.Stride, 1, columns, &grays)
 	case *image.Gray16:
-		return indexedReader(img.Pix, img.Stride, 2, columns, &grays)
+		return indexedConverter(img.Pix, img.Stride, 2, columns, &grays)
 	case *image.Paletted:
 		var palette [256]uint32
 		for i, c := range img.Palette[:min(len(img.Palette), len(palette))] {
 			palette[i] = straighten(c)
 		}
-		return indexedReader(img.Pix, img.Stride, 1, columns, &palette)
+		return indexedConverter(img.Pix, img.Stride, 1, columns, &palette)
 	case *image.YCbCr:
-		read, rgb := ycbcrReader(img, columns), make([]uint8, 3*len(columns))
-		return func(y int, dst []uint8) {
-			read(y, rgb)
-			addAlpha(dst, rgb)
-		}
+		return ycbcrConverter(img, columns)
 	case *image.NRGBA64:
 		return func(y int, dst []uint8) {
 			for i, x := range columns {
@@ -137,7 +147,7 @@ func straightReader(img image.Image, columns []int) lineReader {
 				setPixel(dst, i, pack(p[0], p[2], p[4], p[6]))
 			}
 		}
-	case *image.RGBA, *image.RGBA64, *image.CMYK:
+	case *image.RGBA64, *image.CMYK:
 		corner, at := img.Bounds().Min, img.(image.RGBA64Image)
 		return func(y int, dst []uint8) {
 			for i, x := range columns {
@@ -160,21 +170,13 @@ var grays = func() (palette [256]uint32) {
 	return palette
 }()
 
-// indexedReader looks up the first byte of pixels that are width bytes wide.
-func indexedReader(pix []uint8, stride, width int, columns []int, palette *[256]uint32) lineReader {
+// indexedConverter looks up the first byte of pixels that are width bytes wide.
+func indexedConverter(pix []uint8, stride, width int, columns []int, palette *[256]uint32) converter {
 	return func(y int, dst []uint8) {
 		row := pix[y*stride:]
 		for i, x := range columns {
 			setPixel(dst, i, palette[row[x*width]])
 		}
-	}
-}
-
-// addAlpha copies RGB pixels to opaque RGBA ones.
-func addAlpha(dst, rgb []uint8) {
-	for i := range len(rgb) / 3 {
-		p := rgb[3*i : 3*i+3]
-		setPixel(dst, i, pack(p[0], p[1], p[2], 0xff))
 	}
 }
 

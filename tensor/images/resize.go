@@ -3,17 +3,18 @@ package images
 import (
 	"image"
 	"math"
+	"unsafe"
 )
 
 // The positions here are computed in float32, step for step as TensorFlow's
-// kernels compute them, so that the same pixels are chosen.
+// kernels compute them, so that the same pixels are chosen. Inner loops are kept
+// from being inlined where their callers would leave them too few registers.
 
-// pickedLines returns a reader of output lines that blends no pixels.
-func (f *format) pickedLines(img image.Image) lineReader {
-	size := img.Bounds().Size()
-	rows := nearestPositions(size.Y, f.height)
-	read := newLineReader(img, nearestPositions(size.X, f.width), f.channels)
-	return func(y int, dst []uint8) { read(rows[y], dst) }
+// lineWriter fills dst with output line y. Lines are asked for from the top down.
+type lineWriter[T any] func(y int, dst []T)
+
+func asTriples(line []float32) [][3]float32 {
+	return unsafe.Slice((*[3]float32)(line), len(line)/3)
 }
 
 func nearestPositions(in, out int) []int {
@@ -23,14 +24,6 @@ func nearestPositions(in, out int) []int {
 		positions[i] = min(int((float32(i)+0.5)*scale), in-1)
 	}
 	return positions
-}
-
-// blendedLines returns a reader of resized lines, to be called from the top down.
-func (f *format) blendedLines(img image.Image) func(y int, dst []float32) {
-	if f.method == Antialias {
-		return f.antialiasedLines(img)
-	}
-	return f.bilinearLines(img)
 }
 
 // blend is a position between two pixels.
@@ -50,11 +43,11 @@ func bilinearPositions(in, out int) []blend {
 	return blends
 }
 
-// compact returns the columns that blends use, and points blends at offsets in a
-// line of only those. Shrinking a photo reads a small part of it.
-func compact(blends []blend, channels int) []int {
+// compact returns the columns that blends use, and makes blends index them.
+// Shrinking a photo reads a small part of it.
+func compact(blends []blend) []int {
 	columns := make([]int, 0, 2*len(blends))
-	offset := func(x int) int {
+	index := func(x int) int {
 		if len(columns) == 0 || x > columns[len(columns)-1] {
 			columns = append(columns, x)
 		}
@@ -62,20 +55,26 @@ func compact(blends []blend, channels int) []int {
 		for columns[i] > x {
 			i--
 		}
-		return i * channels
+		return i
 	}
-	for i := range blends {
-		blends[i].low = offset(blends[i].low)
-		blends[i].high = offset(blends[i].high)
+	for i, b := range blends {
+		blends[i].low, blends[i].high = index(b.low), index(b.high)
 	}
 	return columns
 }
 
-func (f *format) bilinearLines(img image.Image) func(y int, dst []float32) {
+func (f *format) bilinearLines(img image.Image) lineWriter[float32] {
 	size := img.Bounds().Size()
 	down, across := bilinearPositions(size.Y, f.height), bilinearPositions(size.X, f.width)
-	columns := compact(across, f.channels)
-	read, pixels := newLineReader(img, columns, f.channels), make([]uint8, len(columns)*f.channels)
+	read, at := newRowReader(img, compact(across), f.channels)
+	for i, b := range across {
+		across[i].low, across[i].high = at[b.low], at[b.high]
+	}
+	if f.channels == 3 && size.Y > f.height { // few rows serve two lines
+		return func(y int, dst []float32) {
+			f.levels.blendBothWays(asTriples(dst), read(down[y].low), read(down[y].high), across, down[y].weight)
+		}
+	}
 
 	// Neighbouring source rows differ in parity, so each has its own slot.
 	held := [2]int{-1, -1}
@@ -83,8 +82,7 @@ func (f *format) bilinearLines(img image.Image) func(y int, dst []float32) {
 	stretched := func(row int) []float32 {
 		if held[row&1] != row {
 			held[row&1] = row
-			read(row, pixels)
-			blendAcross(lines[row&1], pixels, across, f.channels)
+			f.blendAcross(lines[row&1], read(row), across)
 		}
 		return lines[row&1]
 	}
@@ -93,33 +91,46 @@ func (f *format) bilinearLines(img image.Image) func(y int, dst []float32) {
 	}
 }
 
-// levelOf converts a sample faster than the instruction that does so.
-var levelOf = func() (levels [256]float32) {
-	for v := range levels {
-		levels[v] = float32(v)
-	}
-	return levels
-}()
-
 func lerp(low, high, weight float32) float32 { return low + (high-low)*weight }
 
-func blendAcross(dst []float32, pixels []uint8, across []blend, channels int) {
-	if channels == 3 {
-		for x, b := range across {
-			out, low, high := (*[3]float32)(dst[3*x:3*x+3]), (*[3]uint8)(pixels[b.low:b.low+3]), (*[3]uint8)(pixels[b.high:b.high+3])
-			out[0] = lerp(levelOf[low[0]], levelOf[high[0]], b.weight)
-			out[1] = lerp(levelOf[low[1]], levelOf[high[1]], b.weight)
-			out[2] = lerp(levelOf[low[2]], levelOf[high[2]], b.weight)
-		}
-		return
-	}
-	for c := range channels {
-		for x, b := range across {
-			dst[x*channels+c] = lerp(levelOf[pixels[b.low+c]], levelOf[pixels[b.high+c]], b.weight)
-		}
+// between blends channel c of two pixels.
+func (l *levels) between(c int, low, high *[4]uint8, weight float32) float32 {
+	return lerp(l[c][low[c]], l[c][high[c]], weight)
+}
+
+func (l *levels) blendBothWays(dst [][3]float32, top, bottom []uint8, across []blend, weight float32) {
+	dst, bottom = dst[:len(across)], bottom[:len(top)]
+	for x, b := range across {
+		p, q, r, s := pixelAt(top, b.low), pixelAt(top, b.high), pixelAt(bottom, b.low), pixelAt(bottom, b.high)
+		dst[x][0] = lerp(l.between(0, p, q, b.weight), l.between(0, r, s, b.weight), weight)
+		dst[x][1] = lerp(l.between(1, p, q, b.weight), l.between(1, r, s, b.weight), weight)
+		dst[x][2] = lerp(l.between(2, p, q, b.weight), l.between(2, r, s, b.weight), weight)
 	}
 }
 
+func (f *format) blendAcross(dst []float32, row []uint8, across []blend) {
+	l := f.levels
+	if f.channels == 3 {
+		out := asTriples(dst)[:len(across)]
+		for x, b := range across {
+			p, q := pixelAt(row, b.low), pixelAt(row, b.high)
+			out[x][0], out[x][1], out[x][2] = l.between(0, p, q, b.weight), l.between(1, p, q, b.weight), l.between(2, p, q, b.weight)
+		}
+		return
+	}
+	for c, step := 0, f.channels; c < step; c++ {
+		blendChannel(dst[c:], row[c:], step, &l[c], across)
+	}
+}
+
+//go:noinline
+func blendChannel(dst []float32, samples []uint8, step int, level *[256]float32, across []blend) {
+	for x, b := range across {
+		dst[x*step] = lerp(level[samples[b.low]], level[samples[b.high]], b.weight)
+	}
+}
+
+//go:noinline
 func blendDown(dst, top, bottom []float32, weight float32) {
 	top, bottom = top[:len(dst)], bottom[:len(dst)]
 	for i := range dst {
@@ -157,10 +168,10 @@ func triangleSpans(in, out int) []span {
 	return spans
 }
 
-func (f *format) antialiasedLines(img image.Image) func(y int, dst []float32) {
+func (f *format) antialiasedLines(img image.Image) lineWriter[float32] {
 	size := img.Bounds().Size()
 	down, across := triangleSpans(size.Y, f.height), triangleSpans(size.X, f.width)
-	read, pixels := newLineReader(img, nearestPositions(size.X, size.X), f.channels), make([]uint8, size.X*f.channels)
+	read, _ := newRowReader(img, multiples(1, size.X), f.channels)
 
 	// A ring of the source rows in use, each already resized across.
 	longest := 0
@@ -176,36 +187,50 @@ func (f *format) antialiasedLines(img image.Image) func(y int, dst []float32) {
 			line := ring[row%longest*n:][:len(dst)]
 			if row >= unread {
 				unread = row + 1
-				read(row, pixels)
-				sumAcross(line, pixels, across, f.channels)
+				f.sumAcross(line, read(row), across)
 			}
-			for j, v := range line {
-				dst[j] += v * weight
-			}
+			addScaled(dst, line, weight)
 		}
 	}
 }
 
-func sumAcross(dst []float32, pixels []uint8, across []span, channels int) {
-	if channels == 3 {
+//go:noinline
+func addScaled(dst, line []float32, weight float32) {
+	line = line[:len(dst)]
+	for i := range dst {
+		dst[i] += line[i] * weight
+	}
+}
+
+func (f *format) sumAcross(dst []float32, row []uint8, across []span) {
+	l := f.levels
+	if f.channels == 3 {
+		out := asTriples(dst)[:len(across)]
 		for x, s := range across {
 			var red, green, blue float32
-			for i, weight := range s.weights {
-				at := 3 * (s.start + i)
-				p := (*[3]uint8)(pixels[at : at+3])
-				red, green, blue = red+levelOf[p[0]]*weight, green+levelOf[p[1]]*weight, blue+levelOf[p[2]]*weight
+			at := 4 * s.start
+			for _, weight := range s.weights {
+				p := pixelAt(row, at)
+				red, green, blue = red+l[0][p[0]]*weight, green+l[1][p[1]]*weight, blue+l[2][p[2]]*weight
+				at += 4
 			}
-			dst[3*x], dst[3*x+1], dst[3*x+2] = red, green, blue
+			out[x][0], out[x][1], out[x][2] = red, green, blue
 		}
 		return
 	}
-	for c := range channels {
-		for x, s := range across {
-			var sum float32
-			for i, weight := range s.weights {
-				sum += levelOf[pixels[(s.start+i)*channels+c]] * weight
-			}
-			dst[x*channels+c] = sum
+	for c, step := 0, f.channels; c < step; c++ {
+		sumChannel(dst[c:], row[c:], step, &l[c], across)
+	}
+}
+
+//go:noinline
+func sumChannel(dst []float32, samples []uint8, step int, level *[256]float32, across []span) {
+	for x, s := range across {
+		sum, at := float32(0), s.start*step
+		for _, weight := range s.weights {
+			sum += level[samples[at]] * weight
+			at += step
 		}
+		dst[x*step] = sum
 	}
 }

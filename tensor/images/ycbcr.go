@@ -1,8 +1,11 @@
 package images
 
 import (
+	"encoding/binary"
 	"image"
 	"slices"
+
+	"github.com/tensorbridge/tensorbridge/internal/storage"
 )
 
 // chromaTap says how one output column gets its chroma.
@@ -11,10 +14,10 @@ type chromaTap struct {
 	bias         uint32 // for rounding, in both halves
 }
 
-// ycbcrReader reads RGB. Chroma that is halved along an axis is interpolated, 3
-// parts from the nearer sample to 1 from the farther, as libjpeg does it for
-// TensorFlow. Go's own At repeats samples, which is far off at coloured edges.
-func ycbcrReader(img *image.YCbCr, columns []int) lineReader {
+// ycbcrConverter interpolates chroma that is halved along an axis, 3 parts from
+// the nearer sample to 1 from the farther, as libjpeg does it for TensorFlow. Go's
+// own At repeats samples, which is far off at coloured edges.
+func ycbcrConverter(img *image.YCbCr, columns []int) converter {
 	stepX, stepY := chromaSteps(img.SubsampleRatio)
 	bounds := img.Rect
 	across := chromaAxis{bounds.Min.X, bounds.Max.X, stepX, stepX == 2}
@@ -44,47 +47,60 @@ func ycbcrReader(img *image.YCbCr, columns []int) lineReader {
 	chroma := make([]uint32, slices.Max(used)+1)
 	return func(y int, dst []uint8) {
 		near, far := down.samples(y)
-		cb, cr := img.Cb[near*img.CStride:][:len(chroma)], img.Cr[near*img.CStride:][:len(chroma)]
-		farCb, farCr := img.Cb[far*img.CStride:][:len(chroma)], img.Cr[far*img.CStride:][:len(chroma)]
-		for _, c := range used {
-			chroma[c] = 3*(uint32(cb[c])|uint32(cr[c])<<16) + (uint32(farCb[c]) | uint32(farCr[c])<<16)
-		}
-		toRGB(dst, img.Y[y*img.YStride:], chroma, taps)
+		near, far = near*img.CStride, far*img.CStride
+		blendChroma(chroma, used, img.Cb[near:], img.Cr[near:], img.Cb[far:], img.Cr[far:])
+		toRGB(storage.As[[4]uint8](dst), img.Y[y*img.YStride:], chroma, taps)
 	}
 }
 
-func toRGB(dst, luma []uint8, chroma []uint32, taps []chromaTap) {
+// Inlined, this loop and the next would run out of registers.
+//
+//go:noinline
+func blendChroma(chroma []uint32, used []int32, cb, cr, farCb, farCr []uint8) {
+	n := len(chroma)
+	cb, cr, farCb, farCr = cb[:n], cr[:n], farCb[:n], farCr[:n]
+	for _, c := range used {
+		chroma[c] = 3*(uint32(cb[c])|uint32(cr[c])<<16) + (uint32(farCb[c]) | uint32(farCr[c])<<16)
+	}
+}
+
+//go:noinline
+func toRGB(dst [][4]uint8, luma []uint8, chroma []uint32, taps []chromaTap) {
 	tables := jfif
-	for i := range taps {
-		tap := &taps[i]
+	dst = dst[:len(taps)]
+	for i, tap := range taps {
 		both := 3*chroma[tap.near] + chroma[tap.far] + tap.bias
-		cb, cr, y := uint8(both>>4), uint8(both>>20), int32(luma[tap.x])
-		out := (*[3]uint8)(dst[3*i : 3*i+3])
-		out[0] = tables.clamp[(y+tables.red[cr])&clampMask]
-		out[1] = tables.clamp[(y+(tables.greenCb[cb]+tables.greenCr[cr])>>16)&clampMask]
-		out[2] = tables.clamp[(y+tables.blue[cb])&clampMask]
+		sums := tables.luma[luma[tap.x]] + tables.cb[uint8(both>>4)] + tables.cr[uint8(both>>20)]
+		binary.LittleEndian.PutUint32(dst[i][:], tables.clamp[0][sums>>redShift]|
+			tables.clamp[1][uint32(sums)>>greenShift]|tables.clamp[2][sums>>blueShift&sumMask])
 	}
 }
 
-const clampMask = 1023
+// A word holds the sums for red, green and blue, each above zero by sumBias and of
+// ten whole bits. Green, which has two terms to round, has a fraction below them.
+const (
+	redShift, greenShift, blueShift = 54, 22, 32
+	sumBias, sumMask                = 384, 1023
+)
 
-// colorTables holds JFIF's conversion in 16-bit fixed point.
+// colorTables holds JFIF's conversion, in libjpeg's 16-bit fixed point.
 type colorTables struct {
-	red, blue, greenCb, greenCr [256]int32
-	clamp                       [clampMask + 1]uint8
+	luma, cb, cr [256]uint64
+	clamp        [3][sumMask + 1]uint32 // from a sum to its part of a pixel
 }
 
 var jfif = func() *colorTables {
-	const half = 1 << 15
+	const half, fraction = 1 << 15, greenShift - 16
 	t := new(colorTables)
-	for v := range int32(256) {
-		t.red[v] = (91881*(v-128) + half) >> 16
-		t.blue[v] = (116130*(v-128) + half) >> 16
-		t.greenCb[v] = -22554*(v-128) + half
-		t.greenCr[v] = -46802 * (v - 128)
+	for v := range int64(256) {
+		t.luma[v] = uint64((v + sumBias) * (1<<redShift + 1<<greenShift + 1<<blueShift))
+		t.cb[v] = uint64((116130*(v-128)+half)>>16<<blueShift + (-22554*(v-128)+half)<<fraction)
+		t.cr[v] = uint64((91881*(v-128)+half)>>16<<redShift + -46802*(v-128)<<fraction)
 	}
-	for v := -512; v < 512; v++ {
-		t.clamp[v&clampMask] = uint8(min(max(v, 0), 255))
+	for c := range t.clamp {
+		for sum := range t.clamp[c] {
+			t.clamp[c][sum] = uint32(min(max(sum-sumBias, 0), 255))<<(8*c) | opaque
+		}
 	}
 	return t
 }()
