@@ -5,6 +5,8 @@ import "C"
 
 import (
 	"cmp"
+	"errors"
+	"math"
 	"strings"
 	"unsafe"
 )
@@ -42,6 +44,9 @@ func (g *Graph) Delete() {
 // Import adds the nodes and functions of a serialized GraphDef, with the nodes'
 // names under prefix if it is not empty.
 func (g *Graph) Import(graphDef []byte, prefix string) error {
+	if len(graphDef) > math.MaxInt32 { // TensorFlow would cut the size to 32 bits
+		return errors.New("a GraphDef must be under 2 GiB")
+	}
 	var texts cStrings
 	defer texts.free()
 	options := C.tb_TF_NewImportGraphDefOptions()

@@ -35,8 +35,9 @@ func stringsSize(values []string) int {
 // Long strings are marked LARGE, though their text is not theirs to free. A
 // VIEW would be wrong: TensorFlow's copies of a VIEW point at the same text, and
 // outlive the tensor. It copies a LARGE string's text, and it never moves from
-// or destroys the elements of a buffer from TF_NewTensor. For the few ops that
-// replace elements in place, such as InplaceUpdate, use ParseTensor instead.
+// or destroys the elements of a buffer from TF_NewTensor while that tensor exists.
+// Use ParseTensor instead if a slice of it could outlive it, and for the few ops
+// that replace elements in place, such as InplaceUpdate.
 func putStrings(block []byte, values []string) {
 	text := len(values) * tstringSize
 	for i, s := range values {

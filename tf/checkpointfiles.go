@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -38,10 +40,15 @@ func checkpointPrefix(given string) (string, error) {
 	if info, err := os.Stat(prefix); strings.HasSuffix(given, "/") || (err == nil && info.IsDir()) {
 		return "", inputErrorf(given, "this is a folder; pass the start of the files' names, such as %s", filepath.Join(given, "weights"))
 	}
+	return prefix, checkReadable(given, prefix)
+}
+
+// checkReadable refuses a prefix that TensorFlow takes for a pattern which does not match it.
+func checkReadable(given, prefix string) error {
 	if strings.ContainsAny(prefix, `[\`) {
-		return "", inputErrorf(given, `TensorFlow cannot read a checkpoint whose path holds [ or \`)
+		return inputErrorf(given, `TensorFlow cannot read variables from a path that holds [ or \; rename it`)
 	}
-	return prefix, nil
+	return nil
 }
 
 // dataFiles returns the suffixes of a checkpoint's data files.
@@ -118,8 +125,13 @@ func publish(staged, prefix string, files []string) error {
 	if ownsBackup {
 		removeCheckpoint(prefix + previous)
 		for _, suffix := range append(slices.Clone(old), indexSuffix) {
-			if os.Link(prefix+suffix, prefix+previous+suffix) != nil {
-				break // there is no checkpoint yet, or the file system has no links
+			err := backUp(prefix+suffix, prefix+previous+suffix, staged+previous)
+			if errors.Is(err, fs.ErrNotExist) { // there is no checkpoint yet
+				break
+			}
+			if err != nil {
+				removeCheckpoint(prefix + previous)
+				return err
 			}
 		}
 	}
@@ -139,6 +151,30 @@ func publish(staged, prefix string, files []string) error {
 	}
 	removeCheckpoint(prefix + previous)
 	return nil
+}
+
+// hardLink is a variable so that a test can stand in for a file system without links.
+var hardLink = os.Link
+
+// backUp links to a file, or else copies it by way of scratch, so that a backup is never partial.
+func backUp(file, backup, scratch string) error {
+	if hardLink(file, backup) == nil {
+		return nil
+	}
+	from, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.Create(scratch)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	if err := errors.Join(err, to.Sync(), to.Close()); err != nil {
+		return err
+	}
+	return os.Rename(scratch, backup)
 }
 
 func rollBack(prefix string, moved, old []string) error {

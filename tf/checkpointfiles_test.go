@@ -39,3 +39,19 @@ func TestWritersThatShareNoMutexLeaveAWholeCheckpoint(t *testing.T) {
 		require.Equal(t, string(index), string(data), "round %d", round)
 	}
 }
+
+func TestFailedRenameLeavesThePreviousCheckpointWhereThereAreNoLinks(t *testing.T) {
+	const shard = ".data-00000-of-00001"
+	hardLink = func(_, _ string) error { return errors.ErrUnsupported }
+	defer func() { hardLink = os.Link }()
+	prefix := filepath.Join(t.TempDir(), "weights")
+	require.NoError(t, writeCheckpoint(prefix, func(staged string) error {
+		return errors.Join(os.WriteFile(staged+shard, []byte("old"), 0o600), os.WriteFile(staged+indexSuffix, nil, 0o600))
+	}))
+	require.Error(t, writeCheckpoint(prefix, func(staged string) error { // no folder can be renamed over a file
+		return errors.Join(os.WriteFile(staged+shard, []byte("new"), 0o600), os.Mkdir(staged+indexSuffix, 0o700))
+	}))
+	data, err := os.ReadFile(prefix + shard)
+	require.NoError(t, err)
+	assert.Equal(t, "old", string(data))
+}

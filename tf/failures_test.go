@@ -241,3 +241,10 @@ func TestCustomOpLibraryLoadsAndRuns(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []float32{6}, values[float32](t, out["y"]))
 }
+
+func TestFolderThatTensorFlowTakesForAPatternIsNamedAsTheCause(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "model[1]")
+	require.NoError(t, os.CopyFS(dir, os.DirFS(modelDir("mlp"))))
+	_, err := tf.LoadSavedModel(dir)
+	require.ErrorContains(t, err, "path that holds [")
+}

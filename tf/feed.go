@@ -27,7 +27,8 @@ func (c *call) feed() error {
 
 func (c *call) feedOne(i int, t *tensor.Tensor, mayLend bool) error {
 	layout := layoutOf(t)
-	if kept := keptValueOf(t); kept != nil || t.DType() == tensor.Variant || c.route.writesFeeds {
+	parsed := t.DType() == tensor.Variant || t.DType() == tensor.String && c.couldKeepInputs
+	if kept := keptValueOf(t); kept != nil || parsed || c.route.writesFeeds {
 		return c.feedNative(i, t, kept)
 	}
 	feed := feedOf(t)
@@ -113,13 +114,15 @@ func feedOf(t *tensor.Tensor) cbridge.Feed {
 }
 
 // toNative makes a new TF_Tensor on the host from an acquired tensor in Go's
-// memory or on a device. It also returns the bytes that Go copied.
+// memory or on a device. It also returns the bytes that Go copied. TensorFlow
+// makes the strings itself, since it frees the text of those that it replaces,
+// and of a slice that outlives its tensor.
 func toNative(t *tensor.Tensor) (*cbridge.Tensor, int, error) {
 	if kept := keptValueOf(t); kept != nil {
 		native, err := kept.handle.Resolve()
 		return native, 0, err
 	}
-	if t.DType() == tensor.Variant {
+	if t.DType() == tensor.Variant || t.DType() == tensor.String {
 		return parseInTensorFlow(t)
 	}
 	feed := feedOf(t)
@@ -127,16 +130,12 @@ func toNative(t *tensor.Tensor) (*cbridge.Tensor, int, error) {
 	return native, t.NumBytes(), err
 }
 
-// writableCopy is toNative for a tensor that an op may change. Only strings that
-// TensorFlow made itself can be replaced, since it frees their text.
+// writableCopy is toNative for a tensor that an op may change.
 func writableCopy(t *tensor.Tensor) (_ *cbridge.Tensor, _ int, err error) {
 	if keptValueOf(t) != nil {
 		if t, err = toHost(t, nil); err != nil {
 			return nil, 0, err
 		}
-	}
-	if t.DType() == tensor.String {
-		return parseInTensorFlow(t)
 	}
 	return toNative(t)
 }

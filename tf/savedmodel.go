@@ -1,6 +1,7 @@
 package tf
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -143,7 +144,7 @@ func (m *savedModel) initialize(e *engine) error {
 	m.assets = assets
 	if saver := m.meta.SaverDef; saver.GetRestoreOpName() != "" {
 		if err := m.restore(e, saver); err != nil {
-			return explainRestore(err)
+			return cmp.Or(checkReadable(m.dir, m.dir), explainRestore(err))
 		}
 	}
 	if op := m.initOp(); op != "" {
