@@ -5,55 +5,84 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// File is what an [Appender] writes to, such as the result of [os.Create].
-type File interface {
-	io.ReaderAt
-	io.WriterAt
-}
-
-// Appender adds rows to a .npy file, and keeps none of them in memory. The file
-// is complete after every Append, so there is nothing to flush or close but the
-// file itself. An Appender is for one goroutine at a time.
+// Appender adds rows to a .npy file, and keeps none of them in memory. Whenever
+// the process ends, the file holds the rows of every Append that has returned nil.
+// An Appender is for one goroutine at a time.
 type Appender struct {
-	file      File
+	file      *os.File
+	path      string // absolute, and through no link
 	header    header
 	dataStart int64
 	elements  int64
-	broken    error // set when the stored rows are no longer as the header says
 }
 
-// NewAppender starts an array with no rows in f, which must be empty and open for
-// reading too. Every row will have the given dtype and shape; an empty shape gives
+// NewAppender starts an array with no rows at path, where there must be no file or
+// an empty one. Every row will have the given dtype and shape; an empty shape gives
 // a vector.
-func NewAppender(f File, dt tensor.DType, rowShape tensor.Shape) (*Appender, error) {
-	h, err := newHeader(dt, slices.Concat(tensor.Shape{0}, rowShape))
-	if err == nil {
-		err = checkUnused(f)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("npy: new appender: %w", err)
-	}
-	widest := h
-	widest.width = math.MaxInt
-	a := &Appender{file: f, dataStart: int64(len(widest.encode(0)))}
-	if err := a.setHeader(h); err != nil {
-		return nil, fmt.Errorf("npy: new appender: %w", err)
+func NewAppender(path string, dt tensor.DType, rowShape tensor.Shape) (*Appender, error) {
+	a := new(Appender)
+	if err := a.start(path, dt, rowShape); err != nil {
+		a.file.Close()
+		return nil, fmt.Errorf("npy: new appender %q: %w", path, err)
 	}
 	return a, nil
 }
 
-// checkUnused keeps a new header from hiding the rows of an earlier run.
-func checkUnused(f File) error {
-	switch n, err := f.ReadAt(make([]byte, 1), 0); {
-	case n > 0:
+func (a *Appender) start(path string, dt tensor.DType, rowShape tensor.Shape) (err error) {
+	if a.header, err = newHeader(dt, slices.Concat(tensor.Shape{0}, rowShape)); err != nil {
+		return err
+	}
+	widest := a.header
+	widest.width = math.MaxInt
+	a.dataStart = int64(len(widest.encode(0)))
+
+	if a.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666); err != nil {
+		return err
+	}
+	switch info, err := a.file.Stat(); {
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return errors.New("it is not a regular file")
+	case info.Size() > 0: // a new header would hide the rows of an earlier run
 		return errors.New("the file is not empty, and an appender only starts new arrays")
-	case !errors.Is(err, io.EOF):
-		return fmt.Errorf("the file must be open for reading too: %w", err)
+	}
+	if a.path, err = resolve(path); err != nil {
+		return err
+	}
+	return a.writeHeader(a.file, a.header)
+}
+
+func resolve(path string) (string, error) {
+	if filepath.Separator == '/' && !filepath.IsAbs(path) {
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = dir + "/" + path // Abs would cancel a link with a .. after it
+	}
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
+}
+
+// Close closes the file, and can be repeated.
+func (a *Appender) Close() error {
+	file := a.file
+	if a.file = nil; file == nil {
+		return nil
+	}
+	if err := file.Close(); err != nil {
+		return fmt.Errorf("npy: close appender: %w", err)
 	}
 	return nil
 }
@@ -61,7 +90,7 @@ func checkUnused(f File) error {
 // Append adds the rows along the first axis of batch. A batch that is refused
 // leaves the file as it was.
 //
-// A string longer than the file's padding makes Append rewrite the earlier rows,
+// A string longer than the file's padding makes Append replace the file with a copy,
 // at twice the width or more so that this stays rare.
 func (a *Appender) Append(batch *tensor.Tensor) error {
 	if err := a.append(batch); err != nil {
@@ -71,8 +100,8 @@ func (a *Appender) Append(batch *tensor.Tensor) error {
 }
 
 func (a *Appender) append(batch *tensor.Tensor) error {
-	if a.broken != nil {
-		return a.broken
+	if a.file == nil {
+		return tensor.ErrClosed
 	}
 	added, err := describe(batch)
 	if err != nil {
@@ -87,7 +116,7 @@ func (a *Appender) append(batch *tensor.Tensor) error {
 	}
 	if added.width > have.width {
 		if err := a.widen(max(added.width, 2*have.width)); err != nil {
-			return err
+			return fmt.Errorf("widen the stored strings: %w", err)
 		}
 	}
 	added.width = a.header.width
@@ -96,57 +125,67 @@ func (a *Appender) append(batch *tensor.Tensor) error {
 	if err := writeElements(io.NewOffsetWriter(a.file, end), batch, added.width); err != nil {
 		return err
 	}
-	if err := a.setHeader(added); err != nil {
+	if err := a.writeHeader(a.file, added); err != nil {
 		return err
 	}
-	a.elements += int64(batch.NumElements())
+	a.header, a.elements = added, a.elements+int64(batch.NumElements())
 	return nil
 }
 
-func (a *Appender) setHeader(h header) error {
-	if _, err := a.file.WriteAt(h.encode(int(a.dataStart)), 0); err != nil {
-		return err
-	}
-	a.header = h
-	return nil
+func (a *Appender) writeHeader(file *os.File, h header) error {
+	_, err := file.WriteAt(h.encode(int(a.dataStart)), 0)
+	return err
 }
 
-// widen grows the file before it moves any string, so that a full disk harms
-// none of them.
+// widen replaces the file with a copy whose strings are padded to width. In place,
+// there would be a time when the file matched neither width.
 func (a *Appender) widen(width int) error {
-	zeros := make([]byte, chunkBytes)
-	end := a.dataStart + a.elements*int64(width)
-	for at := a.dataStart + a.elements*int64(a.header.width); at < end; at += chunkBytes {
-		if _, err := a.file.WriteAt(zeros[:min(chunkBytes, end-at)], at); err != nil {
-			return err
-		}
+	wider := a.header
+	wider.width = width
+	info, err := a.file.Stat()
+	if err != nil {
+		return err
 	}
-	if err := a.respace(width); err != nil {
-		a.broken = fmt.Errorf("the file was damaged while widening its strings: %w", err)
+	wide, err := os.CreateTemp(filepath.Dir(a.path), ".widening-*")
+	if err != nil {
+		return err
 	}
-	return a.broken
+	defer os.Remove(wide.Name()) // fails once it is renamed
+	// Some file systems have no permissions to keep.
+	_ = wide.Chmod(info.Mode())
+	if err := errors.Join(a.copyPadded(wide, wider), wide.Close()); err != nil {
+		return err
+	}
+	// Windows cannot replace a file that is open.
+	if err = a.file.Close(); err == nil {
+		err = os.Rename(wide.Name(), a.path)
+	}
+	if err == nil {
+		a.header = wider
+	}
+	var reopening error
+	a.file, reopening = os.OpenFile(a.path, os.O_RDWR, 0)
+	return errors.Join(err, reopening)
 }
 
-// respace pads the stored strings in place, last first, so that no write lands
-// on a string that has yet to be read.
-func (a *Appender) respace(width int) error {
-	h := a.header
-	perChunk := min(int64(max(chunkBytes/width, 1)), a.elements)
-	narrow, wide := make([]byte, int(perChunk)*h.width), make([]byte, int(perChunk)*width)
-	for end := a.elements; end > 0; end -= perChunk {
-		start := max(end-perChunk, 0)
-		count := int(end - start)
-		stored := narrow[:count*h.width]
-		if n, err := a.file.ReadAt(stored, a.dataStart+start*int64(h.width)); n < len(stored) {
+func (a *Appender) copyPadded(to *os.File, h header) error {
+	if err := a.writeHeader(to, h); err != nil {
+		return err
+	}
+	narrow, wide := int64(a.header.width), int64(h.width)
+	perChunk := min(max(chunkBytes/wide, 1), a.elements)
+	stored, padded := make([]byte, perChunk*narrow), make([]byte, perChunk*wide)
+	for start := int64(0); start < a.elements; start += perChunk {
+		count := min(perChunk, a.elements-start)
+		if _, err := a.file.ReadAt(stored[:count*narrow], a.dataStart+start*narrow); err != nil {
 			return err
 		}
 		for i := range count {
-			copy(wide[i*width:], stored[i*h.width:][:h.width])
+			copy(padded[i*wide:], stored[i*narrow:][:narrow])
 		}
-		if _, err := a.file.WriteAt(wide[:count*width], a.dataStart+start*int64(width)); err != nil {
+		if _, err := to.WriteAt(padded[:count*wide], a.dataStart+start*wide); err != nil {
 			return err
 		}
 	}
-	h.width = width
-	return a.setHeader(h)
+	return to.Sync()
 }

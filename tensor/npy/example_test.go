@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tensor/npy"
@@ -37,23 +38,28 @@ func ExampleReadArchive() {
 }
 
 func ExampleAppender() {
-	file, err := os.CreateTemp("", "scores-*.npy")
+	dir, err := os.MkdirTemp("", "example")
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer os.Remove(file.Name())
-	defer file.Close()
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "scores.npy")
 
-	scores, err := npy.NewAppender(file, tensor.Float32, tensor.Shape{})
+	scores, err := npy.NewAppender(path, tensor.Float32, tensor.Shape{})
 	if err != nil {
 		log.Fatal(err)
 	}
+	defer scores.Close()
 	for _, batch := range [][]float32{{0.5, 0.25}, {1}} {
 		if err := scores.Append(tensor.Vector(batch)); err != nil {
 			log.Fatal(err)
 		}
 	}
 
-	fmt.Println(npy.Read(file))
+	data, err := os.ReadFile(path)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(npy.Read(bytes.NewReader(data)))
 	// Output: float32[3] [0.5 0.25 1] <nil>
 }

@@ -14,11 +14,11 @@ import (
 )
 
 func TestNumPyLoadsOurArchivesAndAppendedFiles(t *testing.T) {
-	archive, words := create(t, "all.npz"), create(t, "words.npy")
+	archive := create(t, "all.npz")
 	arrays := must(readArchive(must(os.ReadFile("testdata/forms.npz"))))
 	arrays["用户/x:0"] = tensor.Scalar(int32(7))
 	require.NoError(t, npy.WriteArchive(archive, arrays))
-	a := must(npy.NewAppender(words, tensor.String, tensor.Shape{2}))
+	a, words := newAppender(t, tensor.String, tensor.Shape{2})
 	require.NoError(t, a.Append(must(tensor.Of([][]string{{"a", ""}}))))
 	require.NoError(t, a.Append(must(tensor.Of([][]string{{"longer", "é"}}))))
 
@@ -30,6 +30,6 @@ for name in plain:
 assert ours["用户/x:0"] == 7
 assert np.load(sys.argv[2], mmap_mode="r").tolist() == [[b"a", b""], [b"longer", "é".encode()]]
 `
-	out, err := exec.Command(os.Getenv("TENSORBRIDGE_PYTHON"), "-c", check, archive.Name(), words.Name()).CombinedOutput()
+	out, err := exec.Command(os.Getenv("TENSORBRIDGE_PYTHON"), "-c", check, archive.Name(), words).CombinedOutput()
 	require.NoError(t, err, "TENSORBRIDGE_PYTHON must name a Python with NumPy\n%s", out)
 }

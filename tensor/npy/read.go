@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
+	"os"
+	"sync"
 	"unicode/utf8"
 	"unsafe"
 
@@ -83,12 +85,35 @@ func readData(r io.Reader, size int, known int64) ([]byte, error) {
 	var data []byte
 	for next := first; len(data) < size; next = int(min(int64(next)*growth, int64(size))) {
 		grown := storage.AllocDirty(next)
-		if err := readExpected(r, grown[copy(grown, data):]); err != nil {
+		if err := readMuch(r, grown[copy(grown, data):], known); err != nil {
 			return nil, err
 		}
 		data = grown
 	}
 	return data, nil
+}
+
+// minReadPart is the least that is worth reading on another core.
+const minReadPart = 4 << 20
+
+// readMuch is readExpected, on several cores if r is a file that has the bytes.
+func readMuch(r io.Reader, b []byte, known int64) error {
+	file, ok := r.(*os.File)
+	if !ok || len(b) < 2*minReadPart || known < int64(len(b)) {
+		return readExpected(r, b)
+	}
+	end, err := file.Seek(int64(len(b)), io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	var failure sync.Once
+	storage.Split(len(b), minReadPart, func(from, to int) {
+		part := io.NewSectionReader(file, end-int64(len(b)-from), int64(to-from))
+		if partErr := readExpected(part, b[from:to]); partErr != nil {
+			failure.Do(func() { err = partErr })
+		}
+	})
+	return err
 }
 
 // remaining returns the bytes after the current position, or 0 for a pipe.

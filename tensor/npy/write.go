@@ -59,6 +59,7 @@ func writeArray(w io.Writer, h header, t *tensor.Tensor) error {
 func writeElements(w io.Writer, t *tensor.Tensor, width int) error {
 	if t.DType() != tensor.String {
 		return tensor.ViewBytes(t, func(data []byte) error {
+			reserve(w, len(data))
 			_, err := w.Write(data)
 			return err
 		})

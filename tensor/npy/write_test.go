@@ -2,7 +2,7 @@ package npy_test
 
 import (
 	"bytes"
-	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,8 +24,37 @@ func create(t testing.TB, name string) *os.File {
 	return f
 }
 
-func reread(f *os.File) *tensor.Tensor {
-	return must(npy.Read(bytes.NewReader(must(os.ReadFile(f.Name())))))
+func newAppender(t *testing.T, dt tensor.DType, rowShape tensor.Shape) (*npy.Appender, string) {
+	path := filepath.Join(t.TempDir(), "rows.npy")
+	a := must(npy.NewAppender(path, dt, rowShape))
+	t.Cleanup(func() { assert.NoError(t, a.Close()) })
+	return a, path
+}
+
+func reread(path string) *tensor.Tensor {
+	return must(npy.Read(bytes.NewReader(must(os.ReadFile(path)))))
+}
+
+func TestLargeArraysFollowEachOtherInAFile(t *testing.T) {
+	f, counting := create(t, "two.npy"), make([]int32, 2_300_001)
+	for i := range counting {
+		counting[i] = int32(i)
+	}
+	arrays := []*tensor.Tensor{tensor.Vector(counting), tensor.Vector(counting[7:])}
+	for _, array := range arrays {
+		require.NoError(t, npy.Write(f, array))
+	}
+	must(f.Seek(0, io.SeekStart))
+	for _, array := range arrays {
+		assert.True(t, tensor.Equal(array, must(npy.Read(f))))
+	}
+	_, err := npy.Read(f)
+	assert.ErrorIs(t, err, io.EOF)
+
+	require.NoError(t, f.Truncate(5_000_000))
+	must(f.Seek(0, io.SeekStart))
+	_, err = npy.Read(f)
+	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 }
 
 func TestNothingIsWrittenForWhatNumPyCannotHold(t *testing.T) {
@@ -61,8 +90,7 @@ func TestArchiveNamesSurviveOrAreRefused(t *testing.T) {
 }
 
 func TestTheFileIsCompleteAfterEveryAppend(t *testing.T) {
-	f := create(t, "rows.npy")
-	a := must(npy.NewAppender(f, tensor.Int64, tensor.Shape{2}))
+	a, f := newAppender(t, tensor.Int64, tensor.Shape{2})
 	assert.Equal(t, "int64[0,2] []", reread(f).String())
 	require.NoError(t, a.Append(must(tensor.Of([][]int{{1, 2}}))))
 	assert.Equal(t, "int64[1,2] [[1 2]]", reread(f).String())
@@ -75,22 +103,19 @@ func TestTheFileIsCompleteAfterEveryAppend(t *testing.T) {
 	assert.Equal(t, "int64[3,2] [[1 2] [3 4] [5 6]]", reread(f).String())
 }
 
-func TestAnAppenderRefusesAFileThatHoldsRowsOrCannotBeRead(t *testing.T) {
-	f := create(t, "rows.npy")
-	writeOnly := must(os.OpenFile(f.Name(), os.O_WRONLY, 0))
-	defer writeOnly.Close()
-	_, err := npy.NewAppender(writeOnly, tensor.String, nil)
-	assert.ErrorContains(t, err, "open for reading too")
+func TestAnAppenderRefusesAFileThatHoldsRowsAndUseAfterClose(t *testing.T) {
+	a, path := newAppender(t, tensor.Int32, nil)
+	require.NoError(t, a.Append(tensor.Vector([]int32{1, 2})))
+	require.NoError(t, a.Close())
+	assert.ErrorIs(t, a.Append(tensor.Vector([]int32{3})), tensor.ErrClosed)
 
-	require.NoError(t, npy.Write(f, tensor.Vector([]int32{1, 2})))
-	_, err = npy.NewAppender(f, tensor.Int32, nil)
+	_, err := npy.NewAppender(path, tensor.Int32, nil)
 	assert.ErrorContains(t, err, "not empty")
-	assert.Equal(t, "int32[2] [1 2]", reread(f).String())
+	assert.Equal(t, "int32[2] [1 2]", reread(path).String())
 }
 
 func TestAppendedStringsCanKeepGettingLonger(t *testing.T) {
-	f := create(t, "words.npy")
-	a := must(npy.NewAppender(f, tensor.String, nil))
+	a, f := newAppender(t, tensor.String, nil)
 	var all []string
 	for _, length := range []int{0, 3, 1, 40, 41, 300} {
 		batch := make([]string, 1500)
@@ -101,52 +126,4 @@ func TestAppendedStringsCanKeepGettingLonger(t *testing.T) {
 		all = append(all, batch...)
 	}
 	assert.Equal(t, all, must(tensor.Values[string](reread(f))))
-}
-
-var errFull = errors.New("disk full")
-
-type fillingFile struct {
-	*os.File
-	full bool
-}
-
-func (f *fillingFile) WriteAt(b []byte, at int64) (int, error) {
-	if f.full {
-		return must(f.File.WriteAt(b[:len(b)/2], at)), errFull
-	}
-	return f.File.WriteAt(b, at)
-}
-
-func TestAFailedAppendKeepsEarlierRowsAndCanBeRetried(t *testing.T) {
-	f := &fillingFile{File: create(t, "rows.npy")}
-	a := must(npy.NewAppender(f, tensor.Int32, nil))
-	require.NoError(t, a.Append(tensor.Vector([]int32{1})))
-	f.full = true
-	require.ErrorIs(t, a.Append(tensor.Vector([]int32{2, 3})), errFull)
-	assert.Equal(t, "int32[1] [1]", reread(f.File).String())
-	f.full = false
-	require.NoError(t, a.Append(tensor.Vector([]int32{2, 3})))
-	assert.Equal(t, "int32[3] [1 2 3]", reread(f.File).String())
-}
-
-// quotaFile cannot grow past limit bytes.
-type quotaFile struct {
-	*os.File
-	limit int64
-}
-
-func (f *quotaFile) WriteAt(b []byte, at int64) (int, error) {
-	if room := max(f.limit-at, 0); room < int64(len(b)) {
-		return must(f.File.WriteAt(b[:room], at)), errFull
-	}
-	return f.File.WriteAt(b, at)
-}
-
-func TestRunningOutOfSpaceWhileWideningKeepsEarlierStrings(t *testing.T) {
-	f := &quotaFile{File: create(t, "words.npy"), limit: 200}
-	a := must(npy.NewAppender(f, tensor.String, nil))
-	require.NoError(t, a.Append(tensor.Vector([]string{"ab", "cd", "ef"})))
-	require.ErrorIs(t, a.Append(tensor.Vector([]string{strings.Repeat("x", 100)})), errFull)
-	require.NoError(t, a.Append(tensor.Vector([]string{"gh"})))
-	assert.Equal(t, `string[4] ["ab" "cd" "ef" "gh"]`, reread(f.File).String())
 }

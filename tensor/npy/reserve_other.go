@@ -1,0 +1,7 @@
+//go:build !linux
+
+package npy
+
+import "io"
+
+func reserve(io.Writer, int) {}
