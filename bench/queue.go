@@ -2,11 +2,14 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
+	"runtime"
+	"sync"
 	"syscall"
 	"time"
 
@@ -118,6 +121,32 @@ func startProducer(s *stage, m *tensormap.Map) (map[string]link, *json.Encoder) 
 	return bothLinks(ctx, in, out, near, m), json.NewEncoder(orders)
 }
 
+// copyOnAllCores is the floor of a stream of large maps, where the copy column
+// shows it for being the faster. No core waits for another. It writes to two
+// places in turn, as a sender must while a receiver has the last message.
+func copyOnAllCores(size int) contender {
+	const piece = 1 << 20
+	from, to := bytes.Repeat([]byte{1}, size), make([]byte, 2*size)
+	cores := max(1, min(runtime.GOMAXPROCS(0), size/piece))
+	copyShare := func(core, n int) {
+		end := (core + 1) * size / cores
+		for i := range n {
+			for at := core * size / cores; at < end; at += piece {
+				copy(to[i%2*size+at:], from[at:min(at+piece, end)])
+			}
+		}
+	}
+	return contender{name: copyFloor, batch: func(n int) time.Duration {
+		var all sync.WaitGroup
+		start := time.Now()
+		for core := range cores {
+			all.Go(func() { copyShare(core, n) })
+		}
+		all.Wait()
+		return time.Since(start)
+	}}
+}
+
 // An exchange is what the two processes do with each map.
 type exchange string
 
@@ -151,7 +180,7 @@ func queueRow(kind exchange, size mapSize, quoted []contender, goals ...goal) ro
 				answer: func(a *answer) { transfer(1, func(m *tensormap.Map) { keep(a, m) }) },
 			})
 		}
-		return append(append(contenders, quoted...), copyOf(m))
+		return append(append(contenders, quoted...), copyOf(m), copyOnAllCores(must(tensormap.FlatSize(m))))
 	}, goals...)
 }
 
