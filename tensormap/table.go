@@ -196,8 +196,17 @@ func (t *table) reindex(n int) {
 func (t *table) adopt(d *flat.Directory) {
 	t.parsed = d
 	t.reindex(d.Len())
+	var endings uint64 // a small table need not be searched for a key that ends like no other
 	for i := range d.Len() {
-		if t.claim(d.Key(i), true, i) != absent {
+		key := d.Key(i)
+		if t.slots == nil && key != "" {
+			ending := uint64(1) << (uint(len(key)+int(key[len(key)-1])) % 64)
+			if endings&ending == 0 {
+				endings |= ending
+				continue
+			}
+		}
+		if t.claim(key, true, i) != absent {
 			all := t.present()
 			*t = table{}
 			for _, e := range all {

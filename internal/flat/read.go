@@ -43,9 +43,18 @@ func (d *Directory) Read(f Form, data []byte, owner *storage.Buffer, earlier *Li
 		d.fill(r, owner, earlier)
 	}
 	r.data, r.strings = nil, nil
-	r.text, r.ends, r.records, r.kinds = r.text[:0], r.ends[:0], r.records[:0], r.kinds[:0]
+	r.text, r.ends, r.records, r.kinds = emptied(r.text), emptied(r.ends), emptied(r.records), emptied(r.kinds)
 	idleReaders.Put(r)
 	return err
+}
+
+// emptied keeps a list's room, unless a rare large block has left far too much.
+func emptied[T any](list []T) []T {
+	const modest = 64 << 10
+	if cap(list) > max(modest, 8*len(list)) {
+		return nil
+	}
+	return list[:0]
 }
 
 func (r *reader) readBlock() error {

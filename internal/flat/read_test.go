@@ -2,6 +2,9 @@ package flat_test
 
 import (
 	"encoding/binary"
+	"math/rand/v2"
+	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -109,6 +112,31 @@ func TestStreamParserNoticesEveryChangeOfShapeOrDType(t *testing.T) {
 		for _, value := range m.Named() {
 			assert.True(t, tensor.Equal(sent[i], value), i)
 		}
+	}
+}
+
+func TestLargePayloadsArriveWholeAndAreLetGo(t *testing.T) {
+	for _, sizes := range [][]int{{70_000}, {5<<20 + 3}, {5, 1<<20 + 1, 0, 3 << 20, 70_000}, slices.Repeat([]int{70_000}, 50)} {
+		sent, releases := tensormap.New(), 0
+		for i, size := range sizes {
+			data := make([]byte, size)
+			_, _ = rand.NewChaCha8([32]byte{byte(i)}).Read(data)
+			value, err := tensor.FromBuffer(tensor.Uint8, tensor.Shape{int64(size)}, data, func() { releases++ })
+			require.NoError(t, err)
+			require.NoError(t, sent.Set(strconv.Itoa(i), value))
+		}
+		size, err := codec.Size(sent)
+		require.NoError(t, err)
+		block, err := codec.Append(make([]byte, 0, size), sent)
+		require.NoError(t, err)
+		got, err := codec.Parse(block, nil)
+		require.NoError(t, err)
+		for key, want := range sent.Named() {
+			value, _ := got.Get(key)
+			require.True(t, tensor.Equal(want, value), key)
+			require.NoError(t, want.Close())
+		}
+		require.Equal(t, len(sizes), releases)
 	}
 }
 
