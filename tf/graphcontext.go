@@ -55,7 +55,8 @@ type graphNodes struct {
 	prefix   string
 	library  string // the prefix of its functions
 	private  []*variable
-	discard  []string // the nodes that free its private resources
+	tables   []*tfpb.NodeDef // the static ones
+	discard  []string        // the nodes that free its private resources
 	sum      fingerprint
 	reusable bool
 	movable  bool
@@ -195,7 +196,7 @@ func (c *GraphContext) nodesFor(name string, g *Graph) (*graphNodes, error) {
 		return nil, err
 	}
 	nodes := &graphNodes{
-		prefix: a.prefix, library: a.library, discard: a.discard, sum: sum,
+		prefix: a.prefix, library: a.library, tables: staticTablesOf(a.def), discard: a.discard, sum: sum,
 		reusable: reusable, movable: movable, weight: len(adapted) + graphOverhead,
 	}
 	for _, v := range a.fresh {

@@ -28,10 +28,14 @@ const (
 
 var errCannotMove = errors.New("the context is in use")
 
-// canMove reports whether all of a graph's state is in its variables.
+// canMove reports whether all of a graph's state is in its variables and static tables.
 func canMove(def *tfpb.GraphDef) bool {
+	tables := staticTablesOf(def) // those in functions are out of our nodes' reach
 	return allNodes(def, func(node *tfpb.NodeDef) bool {
-		return isVariable(node.Op) || forgets(node) || isUnseeded(node)
+		if node.Op == staticTable {
+			return slices.Contains(tables, node)
+		}
+		return isVariable(node.Op) || node.Op == "LookupTableImportV2" || forgets(node) || isUnseeded(node)
 	})
 }
 
@@ -83,7 +87,14 @@ func (c *GraphContext) move() error {
 
 // moveTo does all that is slow before it holds up any call.
 func (c *GraphContext) moveTo(next *engine) error {
-	if err := c.compileOn(next); err != nil {
+	tables, err := c.prepareTableCopies(next)
+	if err == nil {
+		err = c.compileOn(next)
+	}
+	if err == nil {
+		tables, err = c.copyTables(tables)
+	}
+	if err != nil {
 		return err
 	}
 	rehearsed, err := c.copyVariables(next)
@@ -99,6 +110,9 @@ func (c *GraphContext) moveTo(next *engine) error {
 		if time.Now().After(deadline) {
 			return errCannotMove
 		}
+	}
+	if _, err := c.copyTables(tables); err != nil {
+		return err
 	}
 	copied, err := c.copyVariables(next)
 	c.mu.Lock()

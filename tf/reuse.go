@@ -90,7 +90,7 @@ func (c *GraphContext) reclaim(name string, sum fingerprint) (*graphNodes, error
 	if err := c.discard(context.Background(), nodes); err != nil {
 		return nil, err
 	}
-	c.waste = max(c.waste-nodes.weight, 0)
+	c.waste -= nodes.weight
 	c.removed[sum] = slices.Delete(c.removed[sum], i, i+1)
 	return nodes, nil
 }
