@@ -17,7 +17,7 @@ type floatFormat struct {
 
 	decodeOnce, encodeOnce sync.Once
 	decoding               []float32
-	encoding               *[512]binade
+	encoding               *binades
 }
 
 var floatFormats = [len(dtypes)]*floatFormat{
@@ -73,15 +73,18 @@ func (f *floatFormat) decode(bits uint32) float32 {
 	return float32(x)
 }
 
-// binade converts the float32s of one sign and exponent. For their bits b,
-// b*scale+offset is the result's bits in fixed point, 32 places after the point.
-type binade struct{ scale, offset uint64 }
+// binades converts float32s, and is indexed by their sign and exponent. For their
+// bits b, b*scale+offset is the result's bits in fixed point, 32 places after the
+// point, plus just under a half.
+type binades struct{ scale, offset [512]uint64 }
 
-// binades returns a table that is indexed by a float32's top nine bits.
-func (f *floatFormat) binades() *[512]binade {
+// nearLimit is set in the offsets of the binades that reach a format's largest value.
+const nearLimit = 1 << 63
+
+func (f *floatFormat) binades() *binades {
 	f.encodeOnce.Do(func() {
-		f.encoding = new([512]binade)
-		for top := range f.encoding {
+		f.encoding = new(binades)
+		for top := range f.encoding.scale {
 			stored := top & 0xff
 			exponent := max(stored, 1) - float32Bias + f.bias
 			// A subnormal result drops more bits. The leading 1 of a normal one, and
@@ -90,16 +93,21 @@ func (f *floatFormat) binades() *[512]binade {
 			scale := uint64(1) << 32 >> dropped
 			base := uint64(max(exponent-1, 0))<<f.fraction + uint64(top>>8)*uint64(f.sign)
 			leading := uint64(min(stored, 1))
-			f.encoding[top] = binade{scale, base<<32 + (leading-uint64(top))<<float32Fraction*scale}
+			offset := base<<32 + (leading-uint64(top))<<float32Fraction*scale + (1<<31 - 1)
+			if exponent >= int(f.largest>>f.fraction) {
+				offset += nearLimit
+			}
+			f.encoding.scale[top], f.encoding.offset[top] = scale, offset
 		}
 	})
 	return f.encoding
 }
 
-func roundBits(table *[512]binade, bits uint32) uint32 {
-	b := &table[bits>>float32Fraction]
-	fixed := uint64(bits)*b.scale + b.offset
-	return uint32((fixed + (1<<31 - 1) + fixed>>32&1) >> 32)
+// round returns the result's bits, with nearLimit's flag at the top of 32.
+func (b *binades) round(bits uint32) uint64 {
+	top := bits >> float32Fraction
+	fixed := uint64(bits)*b.scale[top] + b.offset[top]
+	return (fixed + fixed>>32&1) >> 32
 }
 
 // encodeFloats rounds each number to the nearest value of f, with ties to even.
@@ -108,7 +116,7 @@ func encodeFloats[T ~uint8 | ~uint16](f *floatFormat, dst []T, src []float32) {
 	words := unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(src))), len(src))
 	table := f.binades()
 	largest := f.largest<<(float32Fraction-f.fraction) + uint32(float32Bias-f.bias)<<float32Fraction
-	if roundAll(table, dst, words) > largest<<1 {
+	if !roundAll(table, dst, words) {
 		for i, bits := range words {
 			if bits<<1 > largest<<1 {
 				dst[i] = T(f.encodeLarge(table, bits))
@@ -125,26 +133,26 @@ func encodeFloats[T ~uint8 | ~uint16](f *floatFormat, dst []T, src []float32) {
 	}
 }
 
-// roundAll is right for numbers in range. So that the caller can tell, it returns
-// the bits of the largest magnitude, shifted left by one.
+// roundAll is right for numbers in range, and reports whether it is sure that all were.
 //
 //go:noinline
-func roundAll[T ~uint8 | ~uint16](table *[512]binade, dst []T, words []uint32) (peak uint32) {
+func roundAll[T ~uint8 | ~uint16](table *binades, dst []T, words []uint32) bool {
 	dst = dst[:len(words)]
+	var flags uint64
 	for i, bits := range words {
-		dst[i] = T(roundBits(table, bits))
-		peak = max(peak, bits<<1)
+		rounded := table.round(bits)
+		dst[i], flags = T(rounded), flags|rounded
 	}
-	return peak
+	return flags&(nearLimit>>32) == 0
 }
 
 // encodeLarge encodes NaN, or a number beyond f's largest.
-func (f *floatFormat) encodeLarge(table *[512]binade, bits uint32) uint32 {
+func (f *floatFormat) encodeLarge(table *binades, bits uint32) uint32 {
 	sign, magnitude := bits>>31*f.sign, bits&^float32Sign
 	if magnitude > float32Infinity {
 		return f.nan | sign
 	}
-	return min(roundBits(table, magnitude), f.overflow) | sign
+	return min(uint32(table.round(magnitude)&^(nearLimit>>32)), f.overflow) | sign
 }
 
 // shorten returns a float32 that every floatFormat rounds as it would round x.
