@@ -33,39 +33,54 @@ func (t *Tensor) nested() (reflect.Value, error) {
 	if err := checkEmptyRows(dims); err != nil {
 		return reflect.Value{}, err
 	}
-	counts := make([]int, len(dims)) // the slices at each depth
-	var total int64
-	for depth := range dims {
-		counts[depth], _ = dims[:depth].NumElements() // a prefix of a valid shape is valid
-		total += int64(counts[depth])
+	var total int64 // the slices at every depth
+	for depth, count := 0, int64(1); depth < len(dims) && total <= storage.MaxAlloc(); depth++ {
+		total, count = total+count, count*dims[depth]
 	}
 	if total > storage.MaxAlloc()/int64(unsafe.Sizeof(sliceHeader{})) {
-		return reflect.Value{}, fmt.Errorf("shape %s needs %d slices, which is more than memory holds", dims, total)
+		return reflect.Value{}, fmt.Errorf("shape %s needs more slices than memory holds", dims)
 	}
-	flat, err := allocate(t.DType(), dims, storage.AllocDirty)
-	if err != nil {
-		return reflect.Value{}, err
+	// Slices of every type look alike to the collector, so one array holds them all,
+	// depth after depth. Made first, a collection that it starts can end during the copy.
+	headers := make([]sliceHeader, total)
+	data, goType := t.copyOfElements(), t.DType().info().goType
+	if len(dims) == 0 {
+		return reflect.NewAt(goType, data).Elem(), nil
 	}
-	flat.copyIn(0, t.layout().Data, t.NumElements())
-	level := reflect.MakeSlice(reflect.SliceOf(t.DType().info().goType), 0, 0)
-	if t.NumElements() > 0 {
-		level = reflect.SliceAt(t.DType().info().goType, flat.layout().Data, t.NumElements())
+	level, rest := headers[:1], headers[1:]
+	for depth, dim := range dims {
+		length, next := int(dim), rest[:0]
+		if depth == len(dims)-1 {
+			cutRows(level, data, length, t.DType().info().stride)
+		} else if next = rest[:len(level)*length]; len(next) > 0 {
+			cutRows(level, unsafe.Pointer(&next[0]), length, int(unsafe.Sizeof(sliceHeader{})))
+		} else {
+			cutRows(level, data, 0, 0)
+		}
+		level, rest, goType = next, rest[len(next):], reflect.SliceOf(goType)
 	}
-	for depth, count := range slices.Backward(counts) {
-		level = splitRows(level, count, int(dims[depth]))
-	}
-	return level.Index(0), nil
+	return reflect.NewAt(goType, unsafe.Pointer(&headers[0])).Elem(), nil
 }
 
-// splitRows cuts a []T into a [][]T of count rows of the given length.
-func splitRows(flat reflect.Value, count, length int) reflect.Value {
-	rows := reflect.MakeSlice(reflect.SliceOf(flat.Type()), count, count)
-	headers := unsafe.Slice((*sliceHeader)(rows.UnsafePointer()), count)
-	data, rowBytes := flat.UnsafePointer(), length*int(flat.Type().Elem().Size())
-	for i := range headers {
-		headers[i] = sliceHeader{unsafe.Add(data, i*rowBytes), length, length}
+// copyOfElements returns the address, never nil, of a copy of an acquired tensor's elements.
+func (t *Tensor) copyOfElements() unsafe.Pointer {
+	switch {
+	case t.NumElements() == 0:
+		return unsafe.Pointer(&[0]VariantData{})
+	case t.DType() == String:
+		return unsafe.Pointer(&slices.Clone(storage.Elements[string](t.array()))[0])
+	case t.DType() == Variant:
+		return unsafe.Pointer(&slices.Clone(storage.Elements[VariantData](t.array()))[0])
+	default:
+		return unsafe.Pointer(&storage.Clone(t.bytes())[0])
 	}
-	return rows
+}
+
+// cutRows makes rows into consecutive slices of data, whose elements are stride bytes apart.
+func cutRows(rows []sliceHeader, data unsafe.Pointer, length, stride int) {
+	for i := range rows {
+		rows[i] = sliceHeader{unsafe.Add(data, i*length*stride), length, length}
+	}
 }
 
 // checkEmptyRows refuses a shape with no elements but absurdly many rows.

@@ -3,6 +3,7 @@ package tensor_test
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -80,6 +81,14 @@ func TestOfAndNestedCopy(t *testing.T) {
 	back[1][1] = 9
 	assert.Equal(t, [][]int32{{1, 2, 9}, {3, 9}}, back)
 	assert.Equal(t, "int32[2,2] [[1 2] [3 4]]", x.String())
+}
+
+func TestARowPutIntoNestedSlicesIsKeptAlive(t *testing.T) {
+	nested := sure(sure(tensor.Zeros(tensor.String, tensor.Shape{2, 2, 1})).Nested()).([][][]string)
+	nested[0] = append(nested[0], []string{strings.Repeat("a", 3)})
+	nested[1][1] = []string{strings.Repeat("b", 3)}
+	runtime.GC()
+	assert.Equal(t, [][][]string{{{""}, {""}, {"aaa"}}, {{""}, {"bbb"}}}, nested)
 }
 
 func TestNestedSpellsOutEmptyTensorsWithinReason(t *testing.T) {
