@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/tensorbridge/tensorbridge/internal/scratch"
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 )
 
@@ -18,8 +19,16 @@ import (
 // Bytes are numbers, so a [][]byte is a uint8 matrix. For strings, see
 // [FromByteStrings].
 func Of(value any) (*Tensor, error) {
-	t, err := fromNested(reflect.ValueOf(value))
+	v, alloc := reflect.ValueOf(value), storage.AllocDirty
+	reused, isReused := value.(*scratch.Value)
+	if isReused {
+		v, alloc = reused.Nested, reused.Alloc
+	}
+	t, err := fromNested(v, alloc)
 	if err != nil {
+		if isReused {
+			value = v.Interface()
+		}
 		return nil, fmt.Errorf("tensor: of %T: %w", value, err)
 	}
 	return t, nil
@@ -27,7 +36,7 @@ func Of(value any) (*Tensor, error) {
 
 var errTooDeep = fmt.Errorf("it nests more than %d deep, or contains itself", MaxRank)
 
-func fromNested(v reflect.Value) (*Tensor, error) {
+func fromNested(v reflect.Value, alloc func(int) []byte) (*Tensor, error) {
 	shape, leaf, err := measureNested(v)
 	if err != nil {
 		return nil, err
@@ -39,7 +48,7 @@ func fromNested(v reflect.Value) (*Tensor, error) {
 	if err := checkEmptyRows(shape); err != nil {
 		return nil, err
 	}
-	t, err := allocate(dt, shape, storage.AllocDirty)
+	t, err := allocate(dt, shape, alloc)
 	if err != nil {
 		return nil, err
 	}

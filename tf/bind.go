@@ -52,7 +52,12 @@ func (f *Func[In, Out]) Call(ctx context.Context, in In) (Out, error) {
 	c := f.signature.newCall(ctx)
 	defer c.end()
 	var out, none Out
-	if err := c.do(c.gatherFields(f.in, unsafe.Pointer(&in))); err != nil {
+	arrays := make([]fieldArray, len(f.in))
+	err := c.do(c.gatherFields(f.in, unsafe.Pointer(&in), arrays))
+	for i, field := range f.in {
+		field.recycle(&arrays[i]) // a call that has returned has no hold on its inputs
+	}
+	if err != nil {
 		return none, err
 	}
 	if err := c.scatterFields(f.out, unsafe.Pointer(&out)); err != nil {
@@ -61,8 +66,7 @@ func (f *Func[In, Out]) Call(ctx context.Context, in In) (Out, error) {
 	return out, nil
 }
 
-func (c *call) gatherFields(fields []*field, base unsafe.Pointer) error {
-	arrays := make([]fieldArray, len(fields))
+func (c *call) gatherFields(fields []*field, base unsafe.Pointer, arrays []fieldArray) error {
 	for i, f := range fields {
 		if f == nil {
 			continue

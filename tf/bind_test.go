@@ -2,6 +2,7 @@ package tf_test
 
 import (
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -82,12 +83,36 @@ func TestStringScalarAndOptionalFields(t *testing.T) {
 	assert.InDelta(t, 6, amplified.Y, 0)
 }
 
+func TestResultsOfNestedInputsSurviveOtherCalls(t *testing.T) {
+	f, err := tf.Bind[xOf[[][]float32], yOf[*tensor.Tensor]](signature(t, load(t, "unusual"), "any_shape"))
+	require.NoError(t, err)
+	var callers sync.WaitGroup
+	for caller := range 4 {
+		callers.Go(func() {
+			var inputs, results []*tensor.Tensor
+			for i, rows := range []int{3, 2000, 1, 40, 0, 40} {
+				x := slices.Repeat([][]float32{slices.Repeat([]float32{float32(10*caller + i)}, 200)}, rows)
+				out, err := f.Call(t.Context(), xOf[[][]float32]{X: x})
+				assert.NoError(t, err)
+				input, _ := tensor.Of(x)
+				inputs, results = append(inputs, input), append(results, out.Y)
+			}
+			for i, input := range inputs {
+				assert.True(t, tensor.Equal(input, results[i]), "%s gave %s", input, results[i])
+			}
+		})
+	}
+	callers.Wait()
+}
+
 func TestValuesThatDoNotFitTheirFieldsAreErrors(t *testing.T) {
 	s := signature(t, load(t, "mlp"), "")
 	_, err := callBound[scoreOf[float32]](t, s, xOf[[]float32]{X: make([]float32, 65)})
 	requireInputError(t, err, "x", "65 elements do not make a float32[-1,64]")
 	_, err = callBound[scoreOf[float32]](t, s, xOf[[]float32]{X: make([]float32, 128)})
 	requireInputError(t, err, "output_0", "float32[2,1] does not fit a float32")
+	_, err = callBound[scoreOf[float32]](t, s, xOf[[][]float32]{X: [][]float32{make([]float32, 64), {1}}})
+	requireInputError(t, err, "x", "of [][]float32: element [1] has length 1, not 64")
 }
 
 func TestBindRefusesStructsThatCannotWork(t *testing.T) {

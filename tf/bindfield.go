@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 	"unsafe"
 
+	"github.com/tensorbridge/tensorbridge/internal/scratch"
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
@@ -33,6 +35,8 @@ type field struct {
 	shape   []int64
 	free    int
 	rowSize int
+
+	flattened sync.Pool // of *scratch.Value, for a nested input
 }
 
 func newField(owner reflect.Type, member reflect.StructField, p *port, isInput bool) (*field, error) {
@@ -119,7 +123,8 @@ func (f *field) planFlatShape() (err error) {
 // fieldArray is room for one field's tensor, so that a call allocates them all at once.
 type fieldArray struct {
 	storage.Array
-	dims [4]int64
+	dims      [4]int64
+	flattened *scratch.Value
 }
 
 // read returns the field at p as a tensor.
@@ -129,7 +134,7 @@ func (f *field) read(p unsafe.Pointer, room *fieldArray) (*tensor.Tensor, error)
 	case tensorField:
 		return *(**tensor.Tensor)(p), nil
 	case nestedField:
-		return f.readNested(p)
+		return f.readNested(p, room)
 	case flatField:
 		elements := *(*[]byte)(p) // only its address and length are used
 		layout.Data, layout.Len = unsafe.Pointer(unsafe.SliceData(elements)), len(elements)
@@ -151,8 +156,20 @@ func (f *field) read(p unsafe.Pointer, room *fieldArray) (*tensor.Tensor, error)
 	return (*tensor.Tensor)(&room.Array), nil
 }
 
-func (f *field) readNested(p unsafe.Pointer) (*tensor.Tensor, error) {
-	t, err := tensor.Of(reflect.NewAt(f.goType, p).Elem().Interface())
+// recycle ends the use of what read returned.
+func (f *field) recycle(room *fieldArray) {
+	if room.flattened != nil {
+		room.flattened.Nested = reflect.Value{}
+		f.flattened.Put(room.flattened)
+	}
+}
+
+func (f *field) readNested(p unsafe.Pointer, room *fieldArray) (*tensor.Tensor, error) {
+	if room.flattened, _ = f.flattened.Get().(*scratch.Value); room.flattened == nil {
+		room.flattened = new(scratch.Value)
+	}
+	room.flattened.Nested = reflect.NewAt(f.goType, p).Elem()
+	t, err := tensor.Of(room.flattened)
 	if err != nil || t.NumElements() > 0 || f.spec.AnyRank {
 		return t, err
 	}

@@ -1,0 +1,26 @@
+// Package scratch lets tf have tensor.Of copy into memory that it reuses, with no
+// exported name for that.
+package scratch
+
+import (
+	"reflect"
+
+	"github.com/tensorbridge/tensorbridge/internal/storage"
+)
+
+// Value stands for Nested as the argument of tensor.Of. The result is valid until
+// the Value is used again.
+type Value struct {
+	Nested reflect.Value
+	memory []byte
+}
+
+// Alloc returns n aligned bytes, to be overwritten.
+func (v *Value) Alloc(n int) []byte {
+	// Letting go of far too much keeps one large input from holding memory for good.
+	const slack = 1 << 20
+	if n > len(v.memory) || len(v.memory) > 4*n+slack {
+		v.memory = storage.AllocDirty(n)
+	}
+	return v.memory[:n:n]
+}
