@@ -71,7 +71,7 @@ func (c flatCodec) Append(dst []byte, m *Map) ([]byte, error) {
 	dst = flat.AppendCount(dst, m.len())
 	// Large payloads are copied last, on several cores. That allocates, which
 	// AppendFlat promises not to, and only a queue's block is sure not to move.
-	var large storage.Copies
+	var large flat.Copies
 	defer large.Finish()
 	for e := range m.each() {
 		if !e.isPlain() {
@@ -89,7 +89,7 @@ func (c flatCodec) Append(dst []byte, m *Map) ([]byte, error) {
 			dst = append(dst, payload...)
 		default:
 			dst = dst[:at+len(payload)]
-			large.Add(dst[at:], value)
+			large.Add(dst[at:], payload, value)
 			continue
 		}
 		value.Release()

@@ -1,10 +1,12 @@
 package flat_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -138,6 +140,24 @@ func TestLargePayloadsArriveWholeAndAreLetGo(t *testing.T) {
 		}
 		require.Equal(t, len(sizes), releases)
 	}
+}
+
+func TestLargeBlocksWrittenAtOnceDoNotMix(t *testing.T) {
+	var writers sync.WaitGroup
+	for w := range byte(4) {
+		writers.Go(func() {
+			payload := bytes.Repeat([]byte{w + 1}, 3<<20+5)
+			m, block := tensormap.New(), make([]byte, 64+len(payload))
+			assert.NoError(t, m.Set("", tensor.Vector(payload)))
+			for range 10 {
+				clear(block)
+				_, err := codec.Append(block[:0], m)
+				assert.NoError(t, err)
+				assert.True(t, bytes.Equal(payload, block[64:]))
+			}
+		})
+	}
+	writers.Wait()
 }
 
 func FuzzAlignedForm(f *testing.F) {
