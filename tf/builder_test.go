@@ -181,7 +181,7 @@ func TestFinishedAndZeroBuildersOnlyFail(t *testing.T) {
 }
 
 func TestDroppedBuilderIsFreed(t *testing.T) {
-	before := settledStats().Objects
+	before := nothingNative(t).Objects
 	tf.NewBuilder().Const(1)
 	collectUntil(t, func() bool { return tf.ReadStats().Objects <= before })
 }

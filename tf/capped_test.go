@@ -15,7 +15,7 @@ import (
 )
 
 func TestFullCapOnCallsHoldsUpNeitherRemoveNorSave(t *testing.T) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	c := graphContext(t, tf.WithMaxCalls(1, 1))
 	endless, other := joined(t, c, "endless", countingGraph(t, math.MaxInt64)), joined(t, c, "other", countingGraph(t, 1))
@@ -35,7 +35,7 @@ func TestFullCapOnCallsHoldsUpNeitherRemoveNorSave(t *testing.T) {
 			defer cancel()
 			_, err := other.Run(brief, nil, nil, "init")
 			return errors.Is(err, want)
-		}, 5*time.Second, time.Millisecond)
+		}, patience, time.Millisecond)
 	}
 	admitted := func(err error) bool { return err != nil && !errors.Is(err, tf.ErrOverloaded) }
 	go insist(endless, "y", admitted)

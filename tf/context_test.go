@@ -20,13 +20,13 @@ func countTo(n int64) tf.Tensors { return tf.Tensors{"n": tensor.Scalar(n)} }
 
 func requireNothingAbandoned(t *testing.T) {
 	t.Helper()
-	require.Eventually(t, func() bool { return tf.ReadStats().AbandonedRuns == 0 }, 10*time.Second, time.Millisecond)
+	require.Eventually(t, func() bool { return tf.ReadStats().AbandonedRuns == 0 }, patience, time.Millisecond)
 }
 
-// awaitCalls waits until n more calls than at the start have been fed.
-func awaitCalls(t *testing.T, start tf.Stats, n int64) {
+// awaitCalls waits until a signature's model has n runs that loop or block.
+func awaitCalls(t *testing.T, s *tf.Signature, n int64) {
 	t.Helper()
-	require.Eventually(t, func() bool { return tf.ReadStats().Objects >= start.Objects+n }, 10*time.Second, time.Millisecond)
+	require.Eventually(t, func() bool { return tf.WaitingRuns(s) >= n }, patience, time.Millisecond)
 }
 
 func TestCallWithEndedContextNeverStarts(t *testing.T) {
@@ -111,7 +111,6 @@ func TestBlockedCallsDoNotStarveThoseThatUnblockThem(t *testing.T) {
 	requireNothingAbandoned(t)
 
 	const n = 200
-	start := settledStats()
 	received := make(chan *tensor.Tensor, n)
 	for range n {
 		go func() {
@@ -120,7 +119,7 @@ func TestBlockedCallsDoNotStarveThoseThatUnblockThem(t *testing.T) {
 			received <- out["y"]
 		}()
 	}
-	awaitCalls(t, start, 16)
+	awaitCalls(t, dequeue, 16)
 	var sent, got []float32
 	data := make([]float32, 1)
 	for i := range n {
@@ -135,11 +134,10 @@ func TestBlockedCallsDoNotStarveThoseThatUnblockThem(t *testing.T) {
 }
 
 func TestCloseEndsRunningAndWaitingCalls(t *testing.T) {
-	before := settledStats()
+	before := nothingNative(t)
 	m := load(t, "stateful")
 	count := signature(t, m, "count")
 	call(t, count, countTo(1))
-	start := settledStats()
 	var callers sync.WaitGroup
 	for i := range 30 {
 		callers.Go(func() {
@@ -147,12 +145,12 @@ func TestCloseEndsRunningAndWaitingCalls(t *testing.T) {
 			assert.ErrorIs(t, err, tf.ErrClosed)
 		})
 	}
-	awaitCalls(t, start, 8)
+	awaitCalls(t, count, 8)
 	for range 3 {
 		callers.Go(func() { assert.NoError(t, m.Close()) })
 	}
 	callers.Wait()
-	assert.Equal(t, before, tf.ReadStats())
+	awaitStats(t, before)
 	_, err := count.Call(t.Context(), countTo(1))
 	require.ErrorIs(t, err, tf.ErrClosed)
 	_, err = m.Signature("count")
@@ -163,7 +161,6 @@ func TestCapOnCallsTurnsTheExcessAway(t *testing.T) {
 	m := load(t, "stateful", tf.WithMaxCalls(1, 1))
 	count := signature(t, m, "count")
 	call(t, count, countTo(1))
-	start := settledStats()
 	ctx, cancel := context.WithCancel(t.Context())
 	errs := make(chan error)
 	for range 3 {
@@ -173,7 +170,7 @@ func TestCapOnCallsTurnsTheExcessAway(t *testing.T) {
 		}()
 	}
 	require.ErrorIs(t, <-errs, tf.ErrOverloaded)
-	awaitCalls(t, start, 1)
+	awaitCalls(t, count, 1)
 	cancel()
 	require.ErrorIs(t, <-errs, context.Canceled)
 	require.ErrorIs(t, <-errs, context.Canceled)

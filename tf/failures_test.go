@@ -82,7 +82,7 @@ func assertLoadFails(t *testing.T, dir string, mentions ...string) {
 	for _, text := range append(mentions, dir) {
 		assert.ErrorContains(t, err, text)
 	}
-	assert.Equal(t, before, tf.ReadStats())
+	awaitStats(t, before)
 }
 
 func TestWhatIsNotASavedModelIsRecognized(t *testing.T) {

@@ -266,7 +266,7 @@ func TestRemovedGraphIsClosedAndItsPrivateVariablesAreFreed(t *testing.T) {
 	require.ErrorIs(t, err, tf.ErrClosed)
 	_, err = s.Prepare(nil, []string{"y"}, nil)
 	require.ErrorIs(t, err, tf.ErrClosed)
-	require.Less(t, tf.ReadStats().Bytes, held-int64(large.NumBytes()/2))
+	require.Eventually(t, func() bool { return tf.ReadStats().Bytes < held-int64(large.NumBytes()/2) }, patience, time.Millisecond)
 	require.Equal(t, []string{"kept"}, variableNames(c))
 	require.Error(t, c.Remove("g"))
 

@@ -37,7 +37,7 @@ func heldNow(t testing.TB, h *tf.Holder) (model *tf.Model, version tf.Version) {
 }
 
 func TestReloadsUnderLoadFailNoCallAndNameTheVersionThatAnswered(t *testing.T) {
-	before := settledStats()
+	before := nothingNative(t)
 	h := hold(t, "affine", tf.HolderConfig{})
 	// For x = 4, affine gives x/2 + 2, and towers gives x + 2x + 3x + 4x.
 	answers := map[string]float32{modelDir("affine"): 4, modelDir("towers"): 40}
@@ -59,13 +59,13 @@ func TestReloadsUnderLoadFailNoCallAndNameTheVersionThatAnswered(t *testing.T) {
 		})
 	}
 	for number := 2; number <= 7; number++ {
-		assert.Eventually(t, func() bool { return newest.Load() == int64(number-1) }, 10*time.Second, time.Millisecond)
+		assert.Eventually(t, func() bool { return newest.Load() == int64(number-1) }, patience, time.Millisecond)
 		assert.NoError(t, h.Reload(t.Context(), modelDir([]string{"towers", "affine"}[number%2])))
 	}
 	newest.Store(math.MaxInt64)
 	callers.Wait()
 	require.NoError(t, h.Close())
-	assert.Equal(t, before, tf.ReadStats())
+	awaitStats(t, before)
 }
 
 func TestVersionThatFailsLeavesTheOldOneServing(t *testing.T) {
@@ -92,7 +92,7 @@ func TestVersionThatFailsLeavesTheOldOneServing(t *testing.T) {
 	warmUp, check = func(*tf.Model) error { return rejected }, pass
 	require.ErrorIs(t, reload(), rejected)
 
-	assert.Equal(t, serving, tf.ReadStats())
+	awaitStats(t, serving)
 	_, version, err := h.Call(t.Context(), tf.Tensors{"x": tensor.Vector([]float32{4})})
 	require.NoError(t, err)
 	assert.Equal(t, tf.Version{Number: 1, Dir: modelDir("affine")}, version)
@@ -106,7 +106,7 @@ func TestOldVersionStaysOpenUntilItsLastUserLeaves(t *testing.T) {
 	require.NoError(t, h.Use(func(m *tf.Model, _ tf.Version) error {
 		old = m
 		go func() { reloaded <- h.Reload(t.Context(), modelDir("towers")) }()
-		require.Eventually(t, func() bool { _, v := heldNow(t, h); return v.Number == 2 }, 10*time.Second, time.Millisecond)
+		require.Eventually(t, func() bool { _, v := heldNow(t, h); return v.Number == 2 }, patience, time.Millisecond)
 		assert.Equal(t, []float32{4}, values[float32](t, call(t, signature(t, m, "", tf.OnlyOutputs("y")), in)["y"]))
 		return nil
 	}))
@@ -116,7 +116,7 @@ func TestOldVersionStaysOpenUntilItsLastUserLeaves(t *testing.T) {
 }
 
 func TestHolderCloseEndsCallsOnADrainingVersionAndReloadsInProgress(t *testing.T) {
-	before := settledStats()
+	before := nothingNative(t)
 	checking := make(chan struct{}, 3)
 	h := hold(t, "stateful", tf.HolderConfig{Check: func(ctx context.Context, m *tf.Model) error {
 		if checking <- struct{}{}; len(checking) < 3 {
@@ -126,21 +126,21 @@ func TestHolderCloseEndsCallsOnADrainingVersionAndReloadsInProgress(t *testing.T
 		return err
 	}})
 	var running sync.WaitGroup
-	start := settledStats()
+	first, _ := heldNow(t, h)
 	running.Go(func() {
 		assert.ErrorIs(t, h.Use(func(m *tf.Model, _ tf.Version) error {
 			_, err := signature(t, m, "count").Call(t.Context(), countTo(math.MaxInt64))
 			return err
 		}), tf.ErrClosed)
 	})
-	awaitCalls(t, start, 1)
+	awaitCalls(t, signature(t, first, "count"), 1)
 	running.Go(func() { assert.NoError(t, h.Reload(t.Context(), modelDir("stateful"))) })
-	require.Eventually(t, func() bool { return len(checking) == 2 }, 10*time.Second, time.Millisecond)
+	require.Eventually(t, func() bool { return len(checking) == 2 }, patience, time.Millisecond)
 	running.Go(func() { assert.ErrorIs(t, h.Reload(t.Context(), modelDir("stateful")), tf.ErrClosed) })
-	require.Eventually(t, func() bool { return len(checking) == 3 }, 10*time.Second, time.Millisecond)
+	require.Eventually(t, func() bool { return len(checking) == 3 }, patience, time.Millisecond)
 	require.NoError(t, h.Close())
 	running.Wait()
-	assert.Equal(t, before, tf.ReadStats())
+	awaitStats(t, before)
 	_, _, err := h.Call(t.Context(), nil)
 	require.ErrorIs(t, err, tf.ErrClosed)
 	assert.ErrorIs(t, h.Reload(t.Context(), modelDir("stateful")), tf.ErrClosed)

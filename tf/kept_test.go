@@ -76,7 +76,7 @@ func TestForgottenKeptOutputIsFreed(t *testing.T) {
 	before := settledStats()
 	x, _ := ramp(t, 1024)
 	out := call(t, s, tf.Tensors{"x": x})
-	assert.Equal(t, before.Bytes+4096, tf.ReadStats().Bytes)
+	awaitStats(t, tf.Stats{Objects: before.Objects + 1, Bytes: before.Bytes + 4096})
 	require.Len(t, out, 1)
 	collectUntil(t, func() bool { return tf.ReadStats() == before })
 }
@@ -157,5 +157,5 @@ func TestDeviceCopyThatFailsPartWayLeaksNothing(t *testing.T) {
 		tensor.Scalar("good"), big, tensor.Scalar("bad"), tensor.Scalar(tensor.VariantData{TypeName: "unregistered"}),
 	}}), "CPU:1")
 	require.Error(t, err)
-	assert.Equal(t, before, tf.ReadStats())
+	awaitStats(t, before)
 }

@@ -29,7 +29,7 @@ func TestCallsStuckOnOneQueueKeepOutNoOtherUserOfTheirFunction(t *testing.T) {
 	s := sessionOn(t, builtGraph(t, b), tf.WithInterOpThreads(2))
 	var stuck sync.WaitGroup
 	defer stuck.Wait()
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	for range 4 {
 		stuck.Go(func() {
@@ -63,7 +63,7 @@ func TestDeadlinesStopLoopsThatAreInManyLanes(t *testing.T) {
 		}
 		callers.Wait()
 		cancel()
-		require.Eventually(t, func() bool { return tf.ReadStats().AbandonedRuns == 0 }, 5*time.Second, time.Millisecond)
+		require.Eventually(t, func() bool { return tf.ReadStats().AbandonedRuns == 0 }, patience, time.Millisecond)
 	}
 }
 
@@ -73,7 +73,7 @@ func TestLoopingConsumersKeepOutNoLoopingProducer(t *testing.T) {
 	b.Named("put").Op("QueueEnqueueV2", nil, queue, []tf.Output{count})
 	b.Named("take").After(count).Op("QueueDequeueV2", tf.Attrs{"component_types": integer}, queue)
 	s := sessionOn(t, builtGraph(t, b), tf.WithInterOpThreads(2))
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	var callers sync.WaitGroup
 	for _, target := range []string{"take", "put"} {

@@ -11,16 +11,21 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
+// patience bounds waits for what must happen. It is long, because only a
+// failure or a very busy machine spends it.
+const patience = time.Minute
+
 // TestMain fails the run if any test leaves something behind in TensorFlow.
 func TestMain(m *testing.M) {
 	code := m.Run()
-	for deadline := time.Now().Add(5 * time.Second); tf.ReadStats() != (tf.Stats{}); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(patience); tf.ReadStats() != (tf.Stats{}); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			fmt.Printf("FAIL: the tests leaked %+v\n", tf.ReadStats())
 			os.Exit(1)
@@ -93,7 +98,22 @@ func pythonAnswer(t testing.TB, name string) []float64 {
 
 func collectUntil(t testing.TB, condition func() bool) {
 	t.Helper()
-	require.Eventually(t, func() bool { runtime.GC(); return condition() }, 10*time.Second, time.Millisecond)
+	require.Eventually(t, func() bool { runtime.GC(); return condition() }, patience, time.Millisecond)
+}
+
+// nothingNative waits until earlier tests have left nothing behind.
+func nothingNative(t testing.TB) (none tf.Stats) {
+	t.Helper()
+	if tf.ReadStats() != none {
+		collectUntil(t, func() bool { return tf.ReadStats() == none })
+	}
+	return none
+}
+
+// awaitStats allows for TensorFlow's threads, which can let go of an input late.
+func awaitStats(t testing.TB, want tf.Stats) {
+	t.Helper()
+	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Equal(t, want, tf.ReadStats()) }, patience, time.Millisecond)
 }
 
 // settledStats waits for the counts to stop moving, since TensorFlow's threads

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -130,10 +131,11 @@ func TestCompositeTensorsGoByTheirParts(t *testing.T) {
 }
 
 func TestForgottenModelIsFreed(t *testing.T) {
-	before := settledStats()
-	_, err := tf.LoadSavedModel(modelDir("affine"))
+	before := nothingNative(t)
+	m, err := tf.LoadSavedModel(modelDir("affine"))
 	require.NoError(t, err)
 	require.Greater(t, tf.ReadStats().Objects, before.Objects)
+	runtime.KeepAlive(m)
 	collectUntil(t, func() bool { return tf.ReadStats() == before })
 }
 

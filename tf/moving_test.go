@@ -118,15 +118,16 @@ func TestContextStaysPutForStateThatCannotMove(t *testing.T) {
 
 func TestMoveGivesWayToARunThatDoesNotEnd(t *testing.T) {
 	c := graphContext(t)
-	s := joined(t, c, "endless", countingGraph(t, math.MaxInt64))
+	s, err := joined(t, c, "endless", countingGraph(t, math.MaxInt64)).Prepare(nil, []string{"y"}, nil)
+	require.NoError(t, err)
 	passThrough(t, c, 0, heavy)
 	ctx, cancel := context.WithCancel(t.Context())
-	start, ended := settledStats(), make(chan error)
+	ended := make(chan error)
 	go func() {
-		_, err := s.Run(ctx, nil, []string{"y"})
+		_, err := s.Call(ctx, nil)
 		ended <- err
 	}()
-	awaitCalls(t, start, 1)
+	awaitCalls(t, s, 1)
 	passThrough(t, c, 1, 0)
 	cancel()
 	require.ErrorIs(t, <-ended, context.Canceled)

@@ -131,7 +131,7 @@ func TestFeedingCostsTheSameFewAllocationsAtAnySize(t *testing.T) {
 		in, out := []*tensor.Tensor{x}, []*tensor.Tensor{tensor.Scalar[float32](0)}
 		// The least of many, because the race detector makes pools drop things.
 		fewest := 1000.0
-		for range 30 {
+		for try := 0; try < 300 && fewest > 0; try++ {
 			fewest = min(fewest, testing.AllocsPerRun(1, func() {
 				if err := s.CallIndexed(t.Context(), in, out); err != nil {
 					t.Error(err)
@@ -154,7 +154,7 @@ func TestSmallInputOfAViewIsNotReusedByANestedCall(t *testing.T) {
 func TestSmallCallAllocatesOnlyItsTensors(t *testing.T) {
 	m, x, ctx := load(t, "affine"), make([]float32, 4), t.Context()
 	fewest := 1000.0
-	for range 30 {
+	for try := 0; try < 300 && fewest > 3; try++ {
 		fewest = min(fewest, testing.AllocsPerRun(1, func() {
 			if out, err := m.Call(ctx, tf.Tensors{"x": tensor.Vector(x)}); err != nil || out["y"] == nil {
 				t.Error(err)

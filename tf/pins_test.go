@@ -44,7 +44,7 @@ func TestKeptLockPinsItsModelWhereverItGoes(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			before := settledStats()
+			before := nothingNative(t)
 			m := load(t, "unusual")
 			lock := call(t, signature(t, m, "lock", tf.KeepOutputs()), nil)["lock"]
 			release := passOn(t, lock)
@@ -53,13 +53,13 @@ func TestKeptLockPinsItsModelWhereverItGoes(t *testing.T) {
 			require.NoError(t, m.Close())
 			assert.Equal(t, open, tf.ReadStats())
 			require.NoError(t, release())
-			assert.LessOrEqual(t, tf.ReadStats().Objects, before.Objects)
+			awaitStats(t, before)
 		})
 	}
 }
 
 func TestKeptMapDoesNotPinItsModel(t *testing.T) {
-	before := settledStats()
+	before := nothingNative(t)
 	m := load(t, "maps")
 	closeLater(t, call(t, signature(t, m, "", tf.KeepOutputs("map")), tf.Tensors{"m": encodedMap(t, "a", []float32{1}), "key": tensor.Scalar("a")})["map"])
 	require.NoError(t, m.Close())

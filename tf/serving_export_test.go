@@ -12,3 +12,6 @@ func WarmVariations(m *Model, key string) (n int) {
 
 // NativeThreads counts the process's threads that are not Go's.
 var NativeThreads = nativeThreads
+
+// WaitingRuns counts the runs that loop or block in a signature's session.
+func WaitingRuns(s *Signature) int64 { return s.engine.waitingRuns.Load() }

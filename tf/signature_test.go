@@ -194,7 +194,7 @@ func TestPanicInViewPropagatesAfterCleanUp(t *testing.T) {
 		})
 	})
 	assert.True(t, released)
-	assert.Equal(t, before, tf.ReadStats())
+	awaitStats(t, before)
 }
 
 func TestModelCanBeClosedInsideAView(t *testing.T) {

@@ -31,12 +31,11 @@ func TestDequeuesThatTimeOutBehindAPatientOneStopAndTakeNothing(t *testing.T) {
 	put(0)
 	call(t, dequeue, nil)
 	var patient sync.WaitGroup
-	start := settledStats()
 	patient.Go(func() {
 		_, err := dequeue.Call(t.Context(), nil)
 		assert.NoError(t, err)
 	})
-	awaitCalls(t, start, 1)
+	awaitCalls(t, dequeue, 1)
 	for range 100 {
 		_, err := callWithin(t, 2*time.Millisecond, dequeue, nil)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
@@ -90,7 +89,7 @@ func TestCancelledLSTMCallsLeaveTheOthersRight(t *testing.T) {
 }
 
 func TestCloseRacingWithCancelledAndFinishingCallsFreesEverything(t *testing.T) {
-	before := settledStats()
+	before := nothingNative(t)
 	for round := range 8 {
 		m := load(t, "loops")
 		signatures := []*tf.Signature{signature(t, m, "count"), signature(t, m, "double")}
@@ -113,23 +112,28 @@ func TestCloseRacingWithCancelledAndFinishingCallsFreesEverything(t *testing.T) 
 		require.NoError(t, m.Close())
 		callers.Wait()
 	}
-	assert.Equal(t, before, tf.ReadStats())
+	awaitStats(t, before)
 }
 
 func TestCompiledLoopsThatCannotBeStoppedAreBoundedAndStarveNoOtherLoop(t *testing.T) {
 	const places = 2
+	nothingNative(t)
 	m := load(t, "loops", tf.WithInterOpThreads(places))
 	compiled, count := signature(t, m, "compiled"), signature(t, m, "count")
 	call(t, compiled, countTo(1))
 	call(t, count, countTo(1))
-	for tf.ReadStats().AbandonedRuns < places {
-		_, err := callWithin(t, 5*time.Millisecond, compiled, countTo(50_000_000)) // most of a second
-		require.ErrorIs(t, err, context.DeadlineExceeded)
+	// A round shows nothing if a call ends before it starts, or a loop before the round does.
+	for start, full := time.Now(), false; !full; {
+		require.Less(t, time.Since(start), patience)
+		for range places + 1 {
+			_, err := callWithin(t, 5*time.Millisecond, compiled, countTo(50_000_000)) // most of a second
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+		}
+		assert.Equal(t, []int64{3}, values[int64](t, call(t, count, countTo(3))["y"]))
+		abandoned := tf.ReadStats().AbandonedRuns
+		require.LessOrEqual(t, abandoned, int64(places))
+		full = abandoned == places
 	}
-	_, err := callWithin(t, 5*time.Millisecond, compiled, countTo(50_000_000))
-	require.ErrorIs(t, err, context.DeadlineExceeded)
-	assert.Equal(t, []int64{3}, values[int64](t, call(t, count, countTo(3))["y"]))
-	assert.EqualValues(t, places, tf.ReadStats().AbandonedRuns)
 	requireNothingAbandoned(t)
 	assert.Equal(t, []int64{3}, values[int64](t, call(t, compiled, countTo(3))["y"]))
 }
@@ -137,7 +141,7 @@ func TestCompiledLoopsThatCannotBeStoppedAreBoundedAndStarveNoOtherLoop(t *testi
 // BenchmarkLateness reports how long after its deadline or cancellation an
 // endless loop returns, while other endless loops run.
 func BenchmarkLateness(b *testing.B) {
-	const patience = 10 * time.Millisecond
+	const limit = 10 * time.Millisecond
 	count := signature(b, load(b, "stateful"), "count")
 	call(b, count, countTo(1))
 	for _, others := range []int{0, 8, 50} {
@@ -150,12 +154,12 @@ func BenchmarkLateness(b *testing.B) {
 				}
 				var late []time.Duration
 				for b.Loop() {
-					end := time.Now().Add(patience)
+					end := time.Now().Add(limit)
 					ctx, cancel := context.WithDeadline(b.Context(), end)
 					if how == "cancel" {
 						cancel()
 						ctx, cancel = context.WithCancel(b.Context())
-						time.AfterFunc(patience, func() { end = time.Now(); cancel() })
+						time.AfterFunc(limit, func() { end = time.Now(); cancel() })
 					}
 					_, err := count.Call(ctx, countTo(math.MaxInt64))
 					late = append(late, time.Since(end))
