@@ -3,22 +3,16 @@ package storage
 import (
 	"runtime"
 	"sync/atomic"
-	"time"
 )
 
-const (
-	// minCollectAt is the least foreign memory that starts a collection.
-	minCollectAt = 64 << 20
-	// cleanupGrace lets the cleanups that a collection queued run before what
-	// is left is taken to be in real use.
-	cleanupGrace = 2 * time.Millisecond
-)
+// minCollectAt is the least foreign memory that starts a collection.
+const minCollectAt = 64 << 20
 
 // pressure paces the collector by foreign memory. A forgotten tensor is a few
 // dozen bytes to Go, however much it holds, so Go alone would collect too late.
 type pressure struct {
 	buffers, bytes atomic.Int64
-	survived       atomic.Int64 // the fewest bytes held since the last collection
+	survived       atomic.Int64 // what was held at the last collection, less what has gone since
 	collecting     atomic.Bool
 }
 
@@ -33,7 +27,8 @@ func (p *pressure) add(size int) {
 	p.buffers.Add(1)
 	held := p.bytes.Add(int64(size))
 	if held > max(minCollectAt, 2*p.survived.Load()) && p.collecting.CompareAndSwap(false, true) {
-		go p.collect(held)
+		p.survived.Store(held)
+		go p.collect()
 	}
 }
 
@@ -45,10 +40,14 @@ func (p *pressure) remove(size int) {
 	}
 }
 
-func (p *pressure) collect(before int64) {
+// removeForgotten does not go by the bytes now held, since a fast producer may
+// have replaced them with others that no collection has judged.
+func (p *pressure) removeForgotten(size int) {
+	p.survived.Add(-int64(size))
+	p.remove(size)
+}
+
+func (p *pressure) collect() {
 	runtime.GC()
-	time.Sleep(cleanupGrace)
-	// What arrived during the collection has not been judged by it.
-	p.survived.Store(min(before, p.bytes.Load()))
 	p.collecting.Store(false)
 }

@@ -143,6 +143,16 @@ func TestForgottenMemoryStartsACollectionEvenAfterALargePeak(t *testing.T) {
 	require.NoError(t, last.Close())
 }
 
+func TestMemoryThatArrivesDuringACollectionDoesNotPutOffTheNext(t *testing.T) {
+	var p pressure
+	idle := func() bool { return !p.collecting.Load() }
+	p.add(2 * minCollectAt)
+	require.Eventually(t, idle, 10*time.Second, time.Millisecond)
+	p.add(2 * minCollectAt)
+	p.removeForgotten(2 * minCollectAt)
+	assert.Zero(t, p.survived.Load())
+}
+
 func TestAClosedArrayDoesNotKeepALaterForgottenBufferAlive(t *testing.T) {
 	var releases atomic.Int64
 	var closed []*Array

@@ -48,7 +48,7 @@ func Forgotten() int64 { return forgottenBuffers.Load() }
 func (d *duty) releaseForgotten() {
 	if d.armed.Load() {
 		forgottenBuffers.Add(1)
-		foreign.remove(d.size)
+		foreign.removeForgotten(d.size)
 		logPanic(runRelease(d.release))
 	}
 }
