@@ -74,6 +74,13 @@ func valueOf(t *C.TF_Tensor, r *C.tb_result) Value {
 	return v
 }
 
+// ValueAt describes a TF_Tensor that another binding owns.
+func ValueAt(tensor unsafe.Pointer) Value {
+	var description C.tb_result
+	C.tb_describe((*C.TF_Tensor)(tensor), &description)
+	return valueOf((*C.TF_Tensor)(tensor), &description)
+}
+
 // Text returns element i of a string tensor, in place.
 func (v *Value) Text(i int) []byte { return textOf(unsafe.Pointer(&v.Data[i*tstringSize])) }
 

@@ -27,23 +27,32 @@ var layoutIsKnown = func() bool {
 		t.Field(0).Type.Kind() == reflect.Pointer && t.Field(0).Type.Elem().Name() == "_Ctype_struct_TF_Tensor"
 }()
 
-var errUnknownLayout = errors.New("this version of tfgo stores tensors in an unknown way")
-
 // nativeOf returns t's TF_Tensor, which lasts only as long as t is reachable.
 func nativeOf(t *old.Tensor) unsafe.Pointer { return (*oldTensor)(unsafe.Pointer(t)).c }
 
-// tensorData returns a TF_Tensor's memory, in place. It can crash on an empty one.
-//
-//go:linkname tensorData github.com/galeone/tensorflow/tensorflow/go.tensorData
-func tensorData(native unsafe.Pointer) []byte
+// valueOf describes t, for as long as t is reachable.
+func valueOf(t *old.Tensor) (cbridge.Value, error) {
+	if err := ready(); err != nil {
+		return cbridge.Value{}, err
+	}
+	if t == nil || nativeOf(t) == nil {
+		return cbridge.Value{}, errors.New("it is nil or was not made by tfgo")
+	}
+	return cbridge.ValueAt(nativeOf(t)), nil
+}
+
+func ready() error {
+	if !layoutIsKnown {
+		return errors.New("this version of tfgo stores tensors in an unknown way")
+	}
+	_, err := cbridge.Load()
+	return err
+}
 
 // handOver returns a tfgo tensor that keeps shape, and owns the size bytes that
 // newNative makes.
 func handOver(shape []int64, size int, newNative func() (*cbridge.Tensor, error)) (*old.Tensor, error) {
-	if !layoutIsKnown {
-		return nil, errUnknownLayout
-	}
-	if _, err := cbridge.Load(); err != nil {
+	if err := ready(); err != nil {
 		return nil, err
 	}
 	native, err := newNative()

@@ -42,24 +42,18 @@ func FromTensor(t *old.Tensor) (*tensor.Tensor, error) {
 }
 
 func fromTensor(t *old.Tensor) (*tensor.Tensor, error) {
-	if !layoutIsKnown {
-		return nil, errUnknownLayout
-	}
-	if t == nil || nativeOf(t) == nil {
-		return nil, errors.New("it is nil or was not made by tfgo")
+	value, err := valueOf(t)
+	if err != nil {
+		return nil, err
 	}
 	defer runtime.KeepAlive(t)
-	dtype, shape := tensor.DType(t.DataType()), tensor.Shape(t.Shape())
+	dtype, shape := tensor.DType(value.DType), tensor.Shape(t.Shape())
 	if err := checkDType(dtype); err != nil {
 		return nil, err
 	}
 	n, err := shape.NumElements()
 	if err != nil {
 		return nil, err
-	}
-	var value cbridge.Value
-	if n > 0 {
-		value.Data = tensorData(nativeOf(t))
 	}
 	// tfgo shares its shape with its caller, who may have changed it.
 	if n != len(value.Data)/nativeWidth(dtype) {
