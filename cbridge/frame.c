@@ -25,9 +25,25 @@ static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : 
 
 static int64_t given_blocks, given_bytes;
 
+// malloc maps large blocks afresh, and each page then faults. TensorFlow's
+// allocator reuses them, so a large block lies in a tensor, after its address.
+enum { LARGE_BLOCK = 256 << 10, DTYPE_UINT8 = 4 };
+
+static void *alloc_large(size_t size) {
+  int64_t length = ALIGNMENT + size;
+  TF_Tensor *home = tb_TF_AllocateTensor(DTYPE_UINT8, &length, 1, length);
+  char *start = tb_TF_TensorData(home);
+  if (!start) {
+    tb_TF_DeleteTensor(home);
+    return NULL;
+  }
+  *(TF_Tensor **)start = home;
+  return start + ALIGNMENT;
+}
+
 void *tb_alloc(size_t size) {
-  void *data;
-  if (posix_memalign(&data, ALIGNMENT, size ? size : 1) != 0) return NULL;
+  void *data = size >= LARGE_BLOCK ? alloc_large(size) : aligned_alloc(ALIGNMENT, (size / ALIGNMENT + 1) * ALIGNMENT);
+  if (!data) return NULL;
   __atomic_add_fetch(&given_blocks, 1, __ATOMIC_RELAXED);
   __atomic_add_fetch(&given_bytes, size, __ATOMIC_RELAXED);
   return data;
@@ -35,7 +51,11 @@ void *tb_alloc(size_t size) {
 
 static void free_given(void *data, size_t size, void *unused) {
   (void)unused;
-  free(data);
+  if (size >= LARGE_BLOCK) {
+    tb_TF_DeleteTensor(*(TF_Tensor **)((char *)data - ALIGNMENT));
+  } else {
+    free(data);
+  }
   __atomic_sub_fetch(&given_blocks, 1, __ATOMIC_RELAXED);
   __atomic_sub_fetch(&given_bytes, size, __ATOMIC_RELAXED);
 }
