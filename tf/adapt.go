@@ -29,6 +29,7 @@ type adaptation struct {
 	byNode       map[string]*variable
 	ours         []*tfpb.NodeDef
 	discard      []string
+	drains       []string
 }
 
 // defaultName matches what TensorFlow and Keras call a variable when nobody
@@ -89,7 +90,11 @@ func (a *adaptation) adaptResource(function string, node *tfpb.NodeDef) error {
 		node.Attr["shared_name"] = stringAttr(a.privateName(name))
 	}
 	if info, ok := lookupOp(node.Op); ok && function == "" && makesResource(info.def) {
-		a.destroy(node.Name)
+		if info.queue {
+			a.drainLater(node)
+		} else {
+			a.destroy(node.Name)
+		}
 	}
 	return nil
 }

@@ -100,7 +100,7 @@ func newEngine(graphDef []byte, o *options, growing bool) (*engine, error) {
 		closing: make(chan struct{}), drained: make(chan struct{}), stopped: make(chan struct{}), freed: make(chan struct{}),
 	}
 	e.native = &native{graph: cbridge.NewGraph()}
-	all, err := importAndIndex(e.graph, e.index, graphDef)
+	all, err := importAndIndex(e.graph, e.index, graphDef, !e.remote())
 	if err == nil {
 		e.sizeLanes(config, all, growing)
 		err = e.openSession(config)
@@ -114,8 +114,9 @@ func newEngine(graphDef []byte, o *options, growing bool) (*engine, error) {
 	return e, nil
 }
 
-// importAndIndex has TensorFlow import a graph while Go indexes it.
-func importAndIndex(graph *cbridge.Graph, index *graphIndex, graphDef []byte) (traits, error) {
+// importAndIndex has TensorFlow import a graph while Go indexes it. Queues get
+// names only if it is to run here: on a cluster, they would then outlive the session.
+func importAndIndex(graph *cbridge.Graph, index *graphIndex, graphDef []byte, runsHere bool) (traits, error) {
 	def := new(tfpb.GraphDef)
 	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(graphDef, def); err != nil {
 		return traits{}, fmt.Errorf("not a binary GraphDef, or a truncated one: %w", err)
@@ -123,6 +124,9 @@ func importAndIndex(graph *cbridge.Graph, index *graphIndex, graphDef []byte) (t
 	imported := make(chan error, 1)
 	go func() {
 		err := guardGraph(def)
+		if err == nil && runsHere && hasUnnamedQueue(def) {
+			graphDef, err = nameResources(graphDef, isUnnamedQueue)
+		}
 		if err == nil {
 			err = graph.Import(graphDef, "")
 		}

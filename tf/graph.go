@@ -58,7 +58,7 @@ func importGraph(def []byte) (*Graph, error) {
 	}
 	scratch, index := cbridge.NewGraph(), newGraphIndex()
 	defer scratch.Delete()
-	_, err := importAndIndex(scratch, index, def)
+	_, err := importAndIndex(scratch, index, def, false)
 	if len(index.nodes) == 0 {
 		return nil, errors.Join(err, errors.New("no operations were found: a GraphDef must be in binary form, "+
 			"and a saved_model.pb is loaded, by its folder, with tf.LoadSavedModel"))

@@ -57,6 +57,7 @@ type graphNodes struct {
 	private  []*variable
 	tables   []*tfpb.NodeDef // the static ones
 	discard  []string        // the nodes that free its private resources
+	drains   []string        // and those that empty its queues
 	sum      fingerprint
 	reusable bool
 	movable  bool
@@ -187,7 +188,7 @@ func (c *GraphContext) nodesFor(name string, g *Graph) (*graphNodes, error) {
 		return nil, err
 	}
 	e.mu.Lock()
-	_, err = importAndIndex(e.graph, e.index, adapted)
+	_, err = importAndIndex(e.graph, e.index, adapted, !e.remote())
 	e.mu.Unlock()
 	if err == nil {
 		_, err = e.place()
@@ -196,8 +197,8 @@ func (c *GraphContext) nodesFor(name string, g *Graph) (*graphNodes, error) {
 		return nil, err
 	}
 	nodes := &graphNodes{
-		prefix: a.prefix, library: a.library, tables: staticTablesOf(a.def), discard: a.discard, sum: sum,
-		reusable: reusable, movable: movable, weight: len(adapted) + graphOverhead,
+		prefix: a.prefix, library: a.library, tables: staticTablesOf(a.def), discard: a.discard, drains: a.drains,
+		sum: sum, reusable: reusable, movable: movable, weight: len(adapted) + graphOverhead,
 	}
 	for _, v := range a.fresh {
 		if v.localName == "" {
@@ -244,9 +245,9 @@ func (c *GraphContext) find(name string) (*joinedGraph, error) {
 	return joined, nil
 }
 
-// Remove closes a graph's session, and frees its private variables, tables and
-// queues. Shared variables stay. Its operations and constants are freed by a
-// later Add: see docs/graphs.md.
+// Remove closes a graph's session, and frees its private variables and tables and
+// the elements of its queues. Shared variables stay. Its operations and constants
+// are freed by a later Add: see docs/graphs.md.
 func (c *GraphContext) Remove(name string) error {
 	joined, err := c.find(name)
 	if err == nil {
@@ -284,10 +285,14 @@ func (c *GraphContext) remove(ctx context.Context, joined *joinedGraph) error {
 }
 
 func (c *GraphContext) discard(ctx context.Context, nodes *graphNodes) error {
-	if len(nodes.discard) == 0 {
-		return nil
+	var err error
+	if len(nodes.discard) > 0 {
+		err = c.engine.runOnce(ctx, nil, nodes.discard...)
 	}
-	return c.engine.runOnce(ctx, nil, nodes.discard...)
+	for _, take := range nodes.drains {
+		err = errors.Join(err, c.engine.drain(ctx, take))
+	}
+	return err
 }
 
 // Variables lists the variables, sorted by name, whether or not they have values.

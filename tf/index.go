@@ -53,7 +53,7 @@ func (x *graphIndex) add(def *tfpb.GraphDef) traits {
 }
 
 func (x *graphIndex) nodeTraits(node *tfpb.NodeDef, bodies map[string]*tfpb.FunctionDef) traits {
-	x.unnamedVariables = x.unnamedVariables || isUnnamedHandle(node)
+	x.unnamedVariables = x.unnamedVariables || isUnnamedHandle("", node)
 	t, isFunction := x.functionTraits(node.Op, bodies)
 	if !isFunction {
 		info, ok := lookupOp(node.Op)

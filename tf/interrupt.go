@@ -66,10 +66,7 @@ func newInterrupts(e *engine) (*interrupts, error) {
 	x.handle = add.add("OptionalGetValue", unwrapAttrs, inputs(x.fed))
 	for i := range n {
 		queueAttrs := attrs{"component_types": oneFloat, "shapes": oneScalar}
-		// The thread that begins a queue's op can touch the queue after the run has
-		// ended. A session deletes a nameless queue before it joins its threads, and a
-		// named one after. On a cluster, a named one could outlive the session.
-		if !e.remote() {
+		if !e.remote() { // for the reason in graphqueues.go
 			queueAttrs["shared_name"] = stringAttr(fmt.Sprint("tensorbridge/interrupt_", e.added))
 		}
 		x.open.Outputs = append(x.open.Outputs, add.add("OptionalFromValue", nil, inputs(add.add("FIFOQueueV2", queueAttrs, nil))))

@@ -68,7 +68,7 @@ var (
 	callOps = strings.Fields(`PartitionedCall StatefulPartitionedCall If StatelessIf Case StatelessCase While StatelessWhile For`)
 	loopOps = strings.Fields(`While StatelessWhile For XlaWhile LoopCond NextIteration RefNextIteration`)
 	// blockingOps can wait for a queue, a lock, a peer or a stream of any length.
-	blockingOps = regexp.MustCompile(`^(Queue(Enqueue|Dequeue)|BarrierTakeMany|(Ordered)?(Map)?(Stage|Unstage|Peek)|MutexLock|` +
+	blockingOps = regexp.MustCompile(`^(Queue(Enqueue|Dequeue|Close)|Barrier(TakeMany|InsertMany|Close)|(Ordered)?(Map)?(Stage|Unstage|Peek)|MutexLock|` +
 		`(MultiDevice)?IteratorGetNext|ReduceDataset|DatasetTo(SingleElement|TFRecord)|SaveDataset|ReaderRead|RecordInput|` +
 		`.*AccumulatorTakeGradient|Collective|_?(Host)?Recv$|Batch$|BatchFunction|Unbatch$|RpcC(all|heckStatus)|RpcGetValue)`)
 )
@@ -77,7 +77,7 @@ type opInfo struct {
 	def                                   *tfpb.OpDef
 	keepsFeeds, loops, blocks, call       bool
 	writesFeeds, showsState, boundVariant bool
-	unsound                               bool
+	unsound, queue                        bool
 }
 
 var opInfos sync.Map // op type to *opInfo
@@ -100,6 +100,7 @@ func lookupOp(opType string) (*opInfo, bool) {
 		loops:   slices.Contains(loopOps, opType),
 		blocks:  blockingOps.MatchString(opType),
 		unsound: unsoundOps.MatchString(opType),
+		queue:   queueOps.MatchString(opType),
 	}
 	touchesState := def.IsStateful || slices.ContainsFunc(def.InputArg, func(arg *tfpb.OpDef_ArgDef) bool {
 		return arg.IsRef || tensor.DType(arg.Type) == tensor.Resource

@@ -119,19 +119,19 @@ func prefixFunctions(def *tfpb.GraphDef, prefix string) {
 	}
 }
 
-func isUnnamedHandle(node *tfpb.NodeDef) bool {
+// isUnnamedHandle picks the variables that TensorFlow would make all one.
+func isUnnamedHandle(_ string, node *tfpb.NodeDef) bool {
 	return node.Op == "VarHandleOp" && sharedName(node) == ""
 }
 
-// nameVariables keeps a graph's unnamed variables apart. TensorFlow would make
-// them all one.
-func nameVariables(graphDef []byte) ([]byte, error) {
+// nameResources gives each picked node a shared_name of its own.
+func nameResources(graphDef []byte, pick func(function string, node *tfpb.NodeDef) bool) ([]byte, error) {
 	def := new(tfpb.GraphDef)
 	if err := proto.Unmarshal(graphDef, def); err != nil {
 		return nil, err
 	}
 	_ = eachNode(def, func(function string, node *tfpb.NodeDef) error { // it returns only our errors
-		if isUnnamedHandle(node) {
+		if pick(function, node) {
 			node.Attr["shared_name"] = stringAttr("tensorbridge/" + function + node.Name)
 		}
 		return nil

@@ -52,7 +52,7 @@ func startSession(g *Graph, opts []Option) (*Session, error) {
 	}
 	def := g.def
 	if g.unnamedVariables {
-		if def, err = nameVariables(def); err != nil {
+		if def, err = nameResources(def, isUnnamedHandle); err != nil {
 			return nil, err
 		}
 	}

@@ -36,34 +36,3 @@ func Copy(dst, src []byte) int {
 	Split(n, MinCopyPart, func(from, to int) { copy(dst[from:to], src[from:to]) })
 	return n
 }
-
-// Copies gathers copies from Arrays, to make them side by side.
-type Copies struct {
-	to    [][]byte
-	from  []*Array
-	bytes int
-}
-
-// Add has Finish fill dst from the start of an acquired Array, and release it.
-func (c *Copies) Add(dst []byte, from *Array) {
-	c.to, c.from, c.bytes = append(c.to, dst), append(c.from, from), c.bytes+len(dst)
-}
-
-// Finish makes the copies.
-func (c *Copies) Finish() {
-	if len(c.to) == 0 {
-		return
-	}
-	to, from := c.to, c.from // so that c can stay on its owner's stack
-	Split(c.bytes, MinCopyPart, func(start, end int) {
-		for i, dst := range to {
-			if low, high := max(start, 0), min(end, len(dst)); low < high {
-				copy(dst[low:high], unsafe.Slice((*byte)(from[i].layout.Data), len(dst))[low:])
-			}
-			start, end = start-len(dst), end-len(dst)
-		}
-	})
-	for _, a := range from {
-		a.Release()
-	}
-}
