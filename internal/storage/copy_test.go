@@ -21,3 +21,15 @@ func TestCopyAgreesWithTheBuiltIn(t *testing.T) {
 		assert.True(t, bytes.Equal(want, src[1:]), "%d overlapping bytes", n)
 	}
 }
+
+func TestSplitCoversEachIndexOnce(t *testing.T) {
+	for _, n := range []int{0, 1, 5, 6, 7, 100, 1001} {
+		visits := make([]byte, n)
+		storage.Split(n, 3, func(from, to int) {
+			for i := from; i < to; i++ {
+				visits[i]++
+			}
+		})
+		assert.Equal(t, bytes.Repeat([]byte{1}, n), visits)
+	}
+}

@@ -2,10 +2,8 @@ package images
 
 import (
 	"image"
-	"runtime"
-	"sync"
-	"sync/atomic"
 
+	"github.com/tensorbridge/tensorbridge/internal/storage"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
@@ -17,59 +15,37 @@ func (f *format) fill(batch *tensor.Tensor, imgs []image.Image) error {
 	return tensor.View(batch, func(dst []float32) error { fillLines(f, dst, imgs, f.floatLines); return nil })
 }
 
-// fillLines numbers the lines through all the images, and has goroutines claim them
-// in bands. One image takes about as long as waking a core can, so a helper that
-// is late must find the work done, and not be waited for.
+// fillLines numbers the lines through all the images, and shares them among the cores.
 func fillLines[T any](f *format, dst []T, imgs []image.Image, linesOf func(image.Image) lineWriter[T]) {
-	lines, n := len(imgs)*f.height, f.width*f.channels
-	workers, band := f.plan(imgs)
-	var claimed atomic.Int64
-	var unwritten sync.WaitGroup
-	unwritten.Add((lines + band - 1) / band)
-	work := func() {
+	n := f.width * f.channels
+	storage.Split(len(imgs)*f.height, f.linesPerCore(imgs), func(from, to int) {
 		var write lineWriter[T]
-		for current := -1; ; unwritten.Done() {
-			from := int(claimed.Add(int64(band))) - band
-			if from >= lines {
-				return
+		for line := from; line < to; line++ {
+			if line == from || line%f.height == 0 {
+				write = linesOf(imgs[line/f.height])
 			}
-			for line := from; line < min(from+band, lines); line++ {
-				if i := line / f.height; i != current {
-					current, write = i, linesOf(imgs[i])
-				}
-				write(line-current*f.height, dst[line*n:][:n])
-			}
+			write(line%f.height, dst[line*n:][:n])
 		}
-	}
-	// One more than is needed: other cores are slow to take the newest goroutine.
-	for i := 0; workers > 1 && i < workers; i++ {
-		go work()
-	}
-	work()
-	unwritten.Wait()
+	})
 }
 
-// plan returns how many goroutines the images are worth, and the lines in a band.
-func (f *format) plan(imgs []image.Image) (workers, band int) {
-	const pixelsPerWorker, maxWorkers, bandsPerWorker = 1 << 14, 8, 8
+// linesPerCore returns how many lines are worth waking a core for.
+func (f *format) linesPerCore(imgs []image.Image) int {
+	const pixelsPerCore = 1 << 14
 	lines, pixels := len(imgs)*f.height, 0
 	for _, img := range imgs {
 		switch img.(type) {
 		case *image.YCbCr, *image.NRGBA, *image.RGBA, *image.Gray, *image.Paletted,
 			*image.NRGBA64, *image.RGBA64, *image.Gray16, *image.CMYK:
 		default:
-			return 1, lines // it may not be safe to read concurrently
+			return lines + 1 // it may not be safe to read concurrently
 		}
 		pixels += f.height * f.width
 		if f.method == Antialias {
 			pixels += img.Bounds().Dx() * img.Bounds().Dy()
 		}
 	}
-	workers = min(runtime.GOMAXPROCS(0), pixels/pixelsPerWorker, maxWorkers)
-	if workers < 2 {
-		return 1, max(lines, 1)
-	}
-	return workers, lines/(workers*bandsPerWorker) + 1
+	return max(1, lines/max(1, pixels/pixelsPerCore))
 }
 
 // picksPixels reports whether each output pixel is one of img's, unblended.
