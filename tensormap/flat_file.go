@@ -17,7 +17,8 @@ import (
 // while the map copies it to memory of its own.
 //
 // That takes a Linux file lease. Where there is none to be had, such as for
-// another user's file or on a network file system, the file is read instead.
+// another user's file, on a network file system or with very many files mapped,
+// the file is read instead.
 func OpenFlat(path string) (*Map, error) {
 	m, err := openFlat(path)
 	if err != nil {

@@ -22,10 +22,22 @@ type leaseSet struct {
 
 var leases = leaseSet{fds: map[*mapping]uintptr{}}
 
-// take fails if the file is another user's, or is open for writing.
+// maxLeases leaves most of the process's descriptors, and of its 65,530 mappings,
+// to the rest of the program.
+func maxLeases() int {
+	var files unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files)
+	return int(min(files.Cur/4, 4096))
+}
+
+// take fails if the file is another user's or is open for writing, or if there
+// are too many leases.
 func (s *leaseSet) take(m *mapping) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.fds) >= maxLeases() {
+		return false
+	}
 	if len(s.fds) == 0 {
 		s.wake = make(chan os.Signal, 1)
 		signal.Notify(s.wake, unix.SIGIO)

@@ -24,7 +24,8 @@ import (
 
 const (
 	// usePatience is the wait for views and calls in progress, which may be writing
-	// to the pages. Those that outlast it go on reading the same values.
+	// to the pages. Those that outlast it go on reading the same values, but can lose
+	// a write that falls between a part's last comparison and its replacement.
 	usePatience = 2 * time.Second
 
 	readWrite = unix.PROT_READ | unix.PROT_WRITE

@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tensormap"
@@ -30,7 +31,9 @@ func version(n byte) []byte {
 }
 
 func writeVersion(t *testing.T, n byte) string {
-	path := filepath.Join(t.TempDir(), "map.bin")
+	dir, err := filepath.EvalSymlinks(t.TempDir()) // as /proc spells it
+	require.NoError(t, err)
+	path := filepath.Join(dir, "map.bin")
 	require.NoError(t, os.WriteFile(path, version(n), 0o600))
 	return path
 }
@@ -49,10 +52,34 @@ func isMapped(t *testing.T, path string) bool {
 	return strings.Contains(string(mappings), path)
 }
 
-func openMapped(t *testing.T, path string) (*tensormap.Map, *tensor.Tensor) {
-	m, value := openValue(t, path)
-	require.True(t, isMapped(t, path), "the temporary folder must be on a file system that grants leases")
-	return m, value
+// Every other test here holds whether its file is mapped or read.
+func TestAFileIsMappedWhereItCanBeLeased(t *testing.T) {
+	path := writeVersion(t, 1)
+	file, err := os.Open(path)
+	require.NoError(t, err)
+	defer file.Close()
+	var fs unix.Statfs_t
+	require.NoError(t, unix.Statfs(path, &fs))
+	usual := fs.Type == unix.EXT4_SUPER_MAGIC || fs.Type == unix.TMPFS_MAGIC || fs.Type == unix.OVERLAYFS_SUPER_MAGIC
+	if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK); err != nil || !usual {
+		t.Skip("the temporary folder is not on a usual file system that grants leases")
+	}
+	openValue(t, path)
+	assert.True(t, isMapped(t, path))
+}
+
+func TestMoreFilesCanBeOpenThanTheProcessHasDescriptors(t *testing.T) {
+	const descriptors = 128
+	path := filepath.Join(t.TempDir(), "map.bin")
+	require.NoError(t, os.WriteFile(path, flatBytes(flatEntry{"v", 0, nil, []byte{1}}), 0o600))
+	var before syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &before))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: descriptors, Max: before.Max}))
+	defer func() { require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &before)) }()
+	for range 2 * descriptors {
+		_, value := openValue(t, path)
+		require.Equal(t, 1, countOf(t, value, 1))
+	}
 }
 
 func countOf(t *testing.T, value *tensor.Tensor, n byte) (count int) {
@@ -75,8 +102,8 @@ func TestOpenedTensorsKeepTheirValuesWhateverHappensToTheFile(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := writeVersion(t, 1)
-			_, value := openMapped(t, path)
-			_, second := openMapped(t, path)
+			_, value := openValue(t, path)
+			_, second := openValue(t, path)
 			require.NoError(t, tensor.ViewBytes(value, func(b []byte) error { b[versionSize-1] = 9; return nil }))
 
 			require.NoError(t, change(path))
@@ -93,7 +120,7 @@ func TestOpenedTensorsKeepTheirValuesWhateverHappensToTheFile(t *testing.T) {
 
 func TestAFileCanBeRewrittenFromInsideAViewOfIt(t *testing.T) {
 	path := writeVersion(t, 1)
-	_, value := openMapped(t, path)
+	_, value := openValue(t, path)
 	require.NoError(t, tensor.ViewBytes(value, func(b []byte) error {
 		require.NoError(t, os.WriteFile(path, nil, 0o600))
 		assert.Equal(t, versionSize, bytes.Count(b, []byte{1}))
@@ -104,7 +131,7 @@ func TestAFileCanBeRewrittenFromInsideAViewOfIt(t *testing.T) {
 func TestNoWriteToATensorIsLostWhileItsFileIsRewritten(t *testing.T) {
 	for range 20 {
 		path := writeVersion(t, 0)
-		_, value := openMapped(t, path)
+		_, value := openValue(t, path)
 		var rewritten atomic.Bool
 		var writer sync.WaitGroup
 		writer.Go(func() {
@@ -141,7 +168,7 @@ func TestAFileThatIsOpenForWritingIsReadInstead(t *testing.T) {
 
 func TestARewriteIsNoticedByAProgramThatIgnoresSIGIO(t *testing.T) {
 	path := writeVersion(t, 1)
-	_, value := openMapped(t, path)
+	_, value := openValue(t, path)
 	signal.Ignore(syscall.SIGIO)
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
 	assert.Equal(t, versionSize, countOf(t, value, 1))
@@ -176,10 +203,8 @@ func TestOpeningAndClosingDuringRewritesGivesSteadyValuesOrErrors(t *testing.T) 
 
 func TestAForgottenMapGivesUpItsFile(t *testing.T) {
 	path := writeVersion(t, 1)
-	m, err := tensormap.OpenFlat(path)
+	_, err := tensormap.OpenFlat(path)
 	require.NoError(t, err)
-	require.True(t, isMapped(t, path))
-	runtime.KeepAlive(m)
 	isOpen := func() bool {
 		fds, _ := filepath.Glob("/proc/self/fd/*")
 		for _, fd := range fds {
