@@ -163,6 +163,19 @@ func TestResizingAJPEGEqualsResizingItsPixels(t *testing.T) {
 	}
 }
 
+func TestAFlatColourStaysFlatOnBothSidesOfTheOrigin(t *testing.T) {
+	img := image.NewYCbCr(image.Rect(0, 0, 42, 2), image.YCbCrSubsampleRatio420)
+	for _, plane := range [][]uint8{img.Y, img.Cb, img.Cr} {
+		copy(plane, bytes.Repeat([]byte{128}, len(plane)))
+	}
+	img.Rect = image.Rect(-30, 0, 10, 2)
+	for width := 1; width < 40; width++ {
+		for _, v := range samples(convert(img, images.Options{Height: 1, Width: width})) {
+			require.EqualValues(t, 128, v, "width %d", width)
+		}
+	}
+}
+
 func TestJPEGColoursFollowJFIFOverTheWholeRange(t *testing.T) {
 	img := image.NewYCbCr(image.Rect(0, 0, 256, 256), image.YCbCrSubsampleRatio444)
 	for _, y := range []float64{0, 1, 100, 254, 255} {

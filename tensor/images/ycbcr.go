@@ -134,5 +134,6 @@ func (a chromaAxis) samples(offset int) (near, far int) {
 	if !a.smooth {
 		return near, near
 	}
-	return near, min(max(near+2*(at&1)-1, 0), (a.end-1)/a.step-first)
+	// Go divides toward zero, so below zero it is even pixels that end a pair.
+	return near, min(max(near+2*(max(at, ^at)&1)-1, 0), (a.end-1)/a.step-first)
 }
