@@ -123,6 +123,7 @@ func (a *Appender) append(batch *tensor.Tensor) error {
 	added.shape[0] += have.shape[0]
 	end := a.dataStart + a.elements*int64(added.width)
 	if err := writeElements(io.NewOffsetWriter(a.file, end), batch, added.width); err != nil {
+		_ = a.file.Truncate(end) // The header counts none of this, and the disk may be full.
 		return err
 	}
 	if err := a.writeHeader(a.file, added); err != nil {

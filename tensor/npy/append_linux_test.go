@@ -27,9 +27,11 @@ func TestAFailedAppendKeepsEarlierRowsAndOthersCanFollow(t *testing.T) {
 	limitFiles(t)
 	a, path := newAppender(t, tensor.String, nil)
 	require.NoError(t, a.Append(tensor.Vector([]string{"ab", "cd"})))
+	before := must(os.Stat(path)).Size()
 	for _, tooMuch := range [][]string{slices.Repeat([]string{"xx"}, 1<<20), {strings.Repeat("x", 1<<20)}} {
 		require.ErrorIs(t, a.Append(tensor.Vector(tooMuch)), syscall.EFBIG)
 		assert.Equal(t, `string[2] ["ab" "cd"]`, reread(path).String())
+		assert.Equal(t, before, must(os.Stat(path)).Size())
 		assert.Len(t, must(os.ReadDir(filepath.Dir(path))), 1)
 	}
 	require.NoError(t, a.Append(tensor.Vector([]string{"efg"})))
