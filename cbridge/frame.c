@@ -1,7 +1,7 @@
 #include "_cgo_export.h"
 #include "shim.h"
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, DTYPE_UINT8 = 4, DTYPE_STRING = 7 };
 
 // TensorFlow's own threads, and Python's eager ops, flush denormals to zero. A
 // graph run on the caller's thread must too, or its answers would depend on
@@ -27,7 +27,7 @@ static int64_t given_blocks, given_bytes;
 
 // malloc maps large blocks afresh, and each page then faults. TensorFlow's
 // allocator reuses them, so a large block lies in a tensor, after its address.
-enum { LARGE_BLOCK = 256 << 10, DTYPE_UINT8 = 4 };
+enum { LARGE_BLOCK = 256 << 10 };
 
 static void *alloc_large(size_t size) {
   int64_t length = ALIGNMENT + size;
@@ -67,6 +67,37 @@ void tb_given(int64_t *blocks, int64_t *bytes) {
 
 TF_Tensor *tb_give(int32_t dtype, const int64_t *dims, int rank, void *data, size_t size) {
   return tb_TF_NewTensor(dtype, dims, rank, data, size, free_given, NULL);
+}
+
+// A TF_TString whose text lies elsewhere, if is_large says so.
+typedef struct {
+  size_t size, capacity;
+  char *text;
+} tstring;
+
+static int is_large(const tstring *s) { return (s->size & 3) == 1; }
+
+// TensorFlow empties a string whose text it frees or takes, so none is freed twice.
+static void free_strings(void *data, size_t size, void *unused) {
+  tstring *strings = data;
+  for (size_t i = 0; i < size / sizeof *strings; i++) {
+    if (is_large(&strings[i])) free(strings[i].text);
+  }
+  free_given(data, size, unused);
+}
+
+TF_Tensor *tb_give_strings(const int64_t *dims, int rank, void *data, size_t size) {
+  tstring *strings = data;
+  for (size_t i = 0; i < size / sizeof *strings; i++) {
+    tstring *s = &strings[i];
+    if (!is_large(s)) continue;
+    if (!(s->text = malloc(s->capacity + 1))) {
+      free_strings(data, size, NULL);
+      return NULL;
+    }
+    s->text[s->capacity] = 0;
+  }
+  return tb_TF_NewTensor(DTYPE_STRING, dims, rank, data, size, free_strings, NULL);
 }
 
 static void end_loan(void *data, size_t size, void *arg) {

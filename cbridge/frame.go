@@ -74,7 +74,8 @@ func (f *Frame) Lend(i int, feed *Feed) {
 
 // Copy makes input i a copy of feed, and returns the bytes copied. If
 // TensorFlow could keep it beyond the run, say so: then the copy is TensorFlow's
-// own, and keeps neither the Frame nor its other feeds waiting.
+// own, and keeps neither the Frame nor its other feeds waiting. Strings that it
+// could keep need [NewTensor].
 func (f *Frame) Copy(i int, feed *Feed, couldBeKept bool) (int, error) {
 	size := feed.size()
 	if couldBeKept || size > maxArena/2 {

@@ -70,6 +70,9 @@ void tb_describe(const TF_Tensor *tensor, tb_result *result);
 void *tb_alloc(size_t size);
 // tb_give makes a tensor that frees data. It takes data even when it fails.
 TF_Tensor *tb_give(int32_t dtype, const int64_t *dims, int rank, void *data, size_t size);
+// tb_give_strings is tb_give for an array of TF_TStrings. It mallocs room for each
+// long one's text, which the caller fills. It returns NULL if it cannot.
+TF_Tensor *tb_give_strings(const int64_t *dims, int rank, void *data, size_t size);
 void tb_given(int64_t *blocks, int64_t *bytes);
 
 #endif

@@ -115,15 +115,40 @@ func adopt(t *C.TF_Tensor) *Tensor {
 	return adopted
 }
 
-// NewTensor copies a feed to native memory.
+// NewTensor copies a feed to native memory. TensorFlow may keep, slice or change it.
 func NewTensor(feed *Feed) (*Tensor, error) {
+	dims := (*C.int64_t)(unsafe.SliceData(append([]int64{}, feed.Shape...)))
+	if feed.DType == dtypeString {
+		return newStrings(feed.Strings, dims, len(feed.Shape))
+	}
 	size := feed.size()
 	block, err := feed.toNative(size)
 	if err != nil {
 		return nil, err
 	}
-	dims := (*C.int64_t)(unsafe.SliceData(append([]int64{}, feed.Shape...)))
 	return adopt(C.tb_give(C.int32_t(feed.DType), dims, C.int(len(feed.Shape)), block, C.size_t(size))), nil
+}
+
+// newStrings gives each long string a block of its own from malloc, as TensorFlow
+// does. It frees the text of those that it replaces, and of a slice that outlives
+// its tensor.
+func newStrings(values []string, dims *C.int64_t, rank int) (*Tensor, error) {
+	size := len(values) * tstringSize
+	block := C.tb_alloc(C.size_t(size))
+	if block == nil {
+		return nil, ErrNoMemory
+	}
+	putStrings(unsafe.Slice((*byte)(block), size), values)
+	t := C.tb_give_strings(dims, C.int(rank), block, C.size_t(size))
+	if t == nil {
+		return nil, ErrNoMemory
+	}
+	for i, s := range values {
+		if len(s) > maxSmall {
+			copy(textOf(unsafe.Add(block, i*tstringSize)), s)
+		}
+	}
+	return adopt(t), nil
 }
 
 // ParseTensor makes a Tensor from a serialized TensorProto. It is the only way

@@ -30,13 +30,14 @@ func stringsSize(values []string) int {
 }
 
 // putStrings writes an array of TF_TStrings, then the long ones' text, to a
-// block that will not move.
+// block that will not move. If it has room for just the array, the long ones are
+// left with null pointers.
 //
 // Long strings are marked LARGE, though their text is not theirs to free. A
 // VIEW would be wrong: TensorFlow's copies of a VIEW point at the same text, and
 // outlive the tensor. It copies a LARGE string's text, and it never moves from
 // or destroys the elements of a buffer from TF_NewTensor while that tensor exists.
-// Use ParseTensor instead if a slice of it could outlive it, and for the few ops
+// Use NewTensor instead if a slice of it could outlive it, and for the few ops
 // that replace elements in place, such as InplaceUpdate.
 func putStrings(block []byte, values []string) {
 	text := len(values) * tstringSize
@@ -49,6 +50,10 @@ func putStrings(block []byte, values []string) {
 		}
 		littleEndian.PutUint64(header[0:], uint64(len(s))<<2|largeString)
 		littleEndian.PutUint64(header[8:], uint64(len(s)))
+		if text == len(block) {
+			littleEndian.PutUint64(header[16:], 0)
+			continue
+		}
 		littleEndian.PutUint64(header[16:], uint64(uintptr(unsafe.Pointer(&block[text]))))
 		text += copy(block[text:], s)
 		block[text] = 0

@@ -27,8 +27,8 @@ func (c *call) feed() error {
 
 func (c *call) feedOne(i int, t *tensor.Tensor, mayLend bool) error {
 	layout := layoutOf(t)
-	parsed := t.DType() == tensor.Variant || t.DType() == tensor.String && c.couldKeepInputs
-	if kept := keptValueOf(t); kept != nil || parsed || c.route.writesFeeds {
+	ownTensor := t.DType() == tensor.Variant || t.DType() == tensor.String && c.couldKeepInputs
+	if kept := keptValueOf(t); kept != nil || ownTensor || c.route.writesFeeds {
 		return c.feedNative(i, t, kept)
 	}
 	feed := feedOf(t)
@@ -47,7 +47,7 @@ func (c *call) feedOne(i int, t *tensor.Tensor, mayLend bool) error {
 	return err
 }
 
-// feedNative feeds a value that TensorFlow holds already, must parse, or may change.
+// feedNative feeds a value that TensorFlow holds already, must parse, or may change or free.
 func (c *call) feedNative(i int, t *tensor.Tensor, kept *keptValue) error {
 	if kept != nil && len(kept.sessions) > 0 && c.route.keepsFeeds {
 		c.engine.pinUntilFreed(kept.sessions)
@@ -114,15 +114,13 @@ func feedOf(t *tensor.Tensor) cbridge.Feed {
 }
 
 // toNative makes a new TF_Tensor on the host from an acquired tensor in Go's
-// memory or on a device. It also returns the bytes that Go copied. TensorFlow
-// makes the strings itself, since it frees the text of those that it replaces,
-// and of a slice that outlives its tensor.
+// memory or on a device. It also returns the bytes that Go copied.
 func toNative(t *tensor.Tensor) (*cbridge.Tensor, int, error) {
 	if kept := keptValueOf(t); kept != nil {
 		native, err := kept.handle.Resolve()
 		return native, 0, err
 	}
-	if t.DType() == tensor.Variant || t.DType() == tensor.String {
+	if t.DType() == tensor.Variant {
 		return parseInTensorFlow(t)
 	}
 	feed := feedOf(t)
