@@ -90,9 +90,10 @@ func (a *adaptation) adaptResource(function string, node *tfpb.NodeDef) error {
 		node.Attr["shared_name"] = stringAttr(a.privateName(name))
 	}
 	if info, ok := lookupOp(node.Op); ok && function == "" && makesResource(info.def) {
-		if info.queue {
+		switch {
+		case info.queue:
 			a.drainLater(node)
-		} else {
+		case node.Op != "MutexV2": // a lock does not keep its mutex alive, and can outlast the graph
 			a.destroy(node.Name)
 		}
 	}

@@ -190,6 +190,7 @@ func (e *engine) close() error {
 		e.leave()
 		close(e.closing)
 		go func() {
+			e.interruptAll()
 			_ = e.session.Close() // fails only for a worker that is gone, and its session with it
 			<-e.drained
 			close(e.stopped)

@@ -148,6 +148,9 @@ func (c *GraphContext) add(name string, g *Graph) (*Session, error) {
 		return nil, errNoGraph
 	}
 	nodes, err := c.nodesFor(name, g)
+	if c.engine.closed() { // TensorFlow has its own words for that
+		return nil, ErrClosed
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -88,3 +88,15 @@ func TestClosingAQueueBehindABlockedEnqueueRespectsItsDeadline(t *testing.T) {
 	require.NoError(t, s.Close())
 	awaitPutters()
 }
+
+// A fault shows under MALLOC_PERTURB_, which scripts/test.sh sets.
+func TestLockCanOutliveItsRemovedGraph(t *testing.T) {
+	b := tf.NewBuilder()
+	b.Named("lock").Op("MutexLock", nil, b.Op("MutexV2", nil))
+	s := joined(t, graphContext(t), "locking", builtGraph(t, b))
+	lock, err := s.Prepare(nil, []string{"lock"}, nil, tf.KeepOutputs())
+	require.NoError(t, err)
+	held := call(t, lock, nil)["lock"]
+	require.NoError(t, s.Close())
+	require.NoError(t, held.Close())
+}

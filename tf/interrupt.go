@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -155,6 +157,9 @@ func (x *interrupts) run(ctx context.Context, e *engine, r *route, frame *cbridg
 	if ctx.Err() != nil { // starting is slow
 		return contextError(ctx)
 	}
+	if e.closed() { // emptying may have undone interruptAll
+		return ErrClosed
+	}
 	queue := x.queues[i]
 	frame.Borrow(len(r.plan.Inputs)-1, queue)
 	tripped := make(chan struct{})
@@ -172,6 +177,36 @@ func (x *interrupts) run(ctx context.Context, e *engine, r *route, frame *cbridg
 	// Emptying waits for the next use, since a silent worker would hold up this error.
 	x.stale[i] = interrupted || err != nil
 	return err
+}
+
+// interruptPatience is how long interruptAll waits for the runs to stop.
+const interruptPatience = time.Second
+
+// interruptAll stops a closed engine's local runs before TF_CloseSession can. That
+// deadlocks if it cancels a run's side branch just as the run sends its 0.
+func (e *engine) interruptAll() {
+	if e.remote() || e.waitingRuns.Load() == 0 {
+		return
+	}
+	e.mu.Lock()
+	lanes := slices.Collect(maps.Values(e.waitLanes))
+	e.mu.Unlock()
+	for _, l := range lanes {
+		l.interrupts.tripAll(e)
+	}
+	for deadline := time.Now().Add(interruptPatience); e.waitingRuns.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func (x *interrupts) tripAll(e *engine) {
+	x.opening.Lock()
+	defer x.opening.Unlock()
+	if x.started {
+		for _, queue := range x.queues {
+			_ = runOn(e, &x.trip, queue) // if it fails, TF_CloseSession stops the run
+		}
+	}
 }
 
 func (x *interrupts) empty(e *engine, i int) error {
