@@ -30,6 +30,7 @@ type adaptation struct {
 	ours         []*tfpb.NodeDef
 	discard      []string
 	drains       []string
+	oneShots     []string
 }
 
 // defaultName matches what TensorFlow and Keras call a variable when nobody
@@ -93,6 +94,8 @@ func (a *adaptation) adaptResource(function string, node *tfpb.NodeDef) error {
 		switch {
 		case info.queue:
 			a.drainLater(node)
+		case node.Op == "OneShotIterator":
+			a.oneShots = append(a.oneShots, a.addNode("DestroyResourceOp", nil, node.Name))
 		case node.Op != "MutexV2": // a lock does not keep its mutex alive, and can outlast the graph
 			a.destroy(node.Name)
 		}

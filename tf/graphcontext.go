@@ -58,6 +58,7 @@ type graphNodes struct {
 	tables   []*tfpb.NodeDef // the static ones
 	discard  []string        // the nodes that free its private resources
 	drains   []string        // and those that empty its queues
+	oneShots []string        // and those that free its one-shot iterators
 	sum      fingerprint
 	reusable bool
 	movable  bool
@@ -200,7 +201,7 @@ func (c *GraphContext) nodesFor(name string, g *Graph) (*graphNodes, error) {
 		return nil, err
 	}
 	nodes := &graphNodes{
-		prefix: a.prefix, library: a.library, tables: staticTablesOf(a.def), discard: a.discard, drains: a.drains,
+		prefix: a.prefix, library: a.library, tables: staticTablesOf(a.def), discard: a.discard, drains: a.drains, oneShots: a.oneShots,
 		sum: sum, reusable: reusable, movable: movable, weight: len(adapted) + graphOverhead,
 	}
 	for _, v := range a.fresh {
@@ -288,6 +289,9 @@ func (c *GraphContext) remove(ctx context.Context, joined *joinedGraph) error {
 }
 
 func (c *GraphContext) discard(ctx context.Context, nodes *graphNodes) error {
+	for _, destroy := range nodes.oneShots {
+		_ = c.engine.runOnce(ctx, nil, destroy) // one whose start failed or was cancelled repeats that error
+	}
 	var err error
 	if len(nodes.discard) > 0 {
 		err = c.engine.runOnce(ctx, nil, nodes.discard...)

@@ -100,3 +100,16 @@ func TestLockCanOutliveItsRemovedGraph(t *testing.T) {
 	require.NoError(t, s.Close())
 	require.NoError(t, held.Close())
 }
+
+func TestGraphWhoseIteratorCannotStartCanBeRemoved(t *testing.T) {
+	b := tf.NewBuilder()
+	elements := tf.Attrs{"output_types": []tensor.DType{tensor.Int64}, "output_shapes": []tensor.Shape{{}}}
+	elements["dataset_factory"] = b.Function("no_step", func(f *tf.Builder) (_, results []tf.Output) {
+		return nil, []tf.Output{f.Op("RangeDataset", elements, int64(0), int64(1), int64(0))}
+	})
+	b.Named("start").Op("OneShotIterator", elements)
+	s := joined(t, graphContext(t), "reading", builtGraph(t, b))
+	_, err := s.Run(t.Context(), nil, nil, "start")
+	require.ErrorContains(t, err, "step")
+	require.NoError(t, s.Close())
+}
