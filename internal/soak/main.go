@@ -56,7 +56,11 @@ func soak(s settings, report io.Writer) error {
 		growth := growthOf(resident)
 		fmt.Fprintf(report, "%-9s %7d steps in %3.0f s; MiB after each tenth %.0f; growth %+.1f\n",
 			p.name, p.steps, time.Since(start).Seconds(), resident, growth)
-		if growth > s.tolerance {
+		tolerance := s.tolerance
+		if p.forgets {
+			tolerance += collectorSlack
+		}
+		if growth > tolerance {
 			failures = append(failures, fmt.Errorf("%s: resident memory grew by %.1f MiB", p.name, growth))
 		}
 		if left := tf.ReadStats(); !p.forgets && left != (tf.Stats{}) {
@@ -66,7 +70,12 @@ func soak(s settings, report io.Writer) error {
 	return errors.Join(failures...)
 }
 
-const samples = 10
+const (
+	samples = 10
+	// collectorSlack is in MiB. Forgotten tensors wait for a collection, and
+	// TensorFlow's allocator keeps the most that one of those has ever left waiting.
+	collectorSlack = 24
+)
 
 // growthOf compares the last trough with the one in the middle. A leak lifts the
 // troughs, and the collector's saw teeth do not.
