@@ -49,17 +49,17 @@ func ready() error {
 	return err
 }
 
-// handOver returns a tfgo tensor that keeps shape, and owns the size bytes that
-// newNative makes.
-func handOver(shape []int64, size int, newNative func() (*cbridge.Tensor, error)) (*old.Tensor, error) {
+// handOver returns a tfgo tensor that keeps the feed's shape, and owns a copy of
+// its elements, which take size bytes.
+func handOver(feed *cbridge.Feed, size int) (*old.Tensor, error) {
 	if err := ready(); err != nil {
 		return nil, err
 	}
-	native, err := newNative()
+	native, err := cbridge.NewTensor(feed)
 	if err != nil {
 		return nil, err
 	}
-	t := &owner{oldTensor: oldTensor{native.Pointer(), shape}, buffer: storage.NewBuffer(size, native.Delete)}
+	t := &owner{oldTensor: oldTensor{native.Pointer(), feed.Shape}, buffer: storage.NewBuffer(size, native.Delete)}
 	return (*old.Tensor)(unsafe.Pointer(t)), nil
 }
 
@@ -67,15 +67,5 @@ func handOver(shape []int64, size int, newNative func() (*cbridge.Tensor, error)
 // collector as native memory grows.
 type owner struct {
 	oldTensor
-	buffer    *storage.Buffer
-	finalized *old.Tensor // if its finalizer, and not the Buffer, frees the memory
-}
-
-// counted returns a tensor that tfgo made, with a Buffer if it is large.
-func counted(t *old.Tensor, size int) *old.Tensor {
-	const worthCounting = 16 << 10
-	if t == nil || size < worthCounting || !layoutIsKnown {
-		return t
-	}
-	return (*old.Tensor)(unsafe.Pointer(&owner{oldTensor{nativeOf(t), t.Shape()}, storage.NewBuffer(size, func() {}), t}))
+	buffer *storage.Buffer
 }
