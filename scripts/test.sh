@@ -13,7 +13,7 @@ say "Every package, with the race detector"
 go test -race "$@" ./...
 
 say "The packages that reach C, with every pointer write checked and freed memory overwritten"
-packages cgo | MALLOC_PERTURB_=165 GOEXPERIMENT=cgocheck2 xargs go test "$@"
+packages cgo | MALLOC_PERTURB_=165 GOEXPERIMENT=cgocheck2 xargs go test -short "$@"
 
 say "The pure Go packages, without cgo"
 packages pure | CGO_ENABLED=0 xargs go test "$@"
