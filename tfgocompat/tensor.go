@@ -1,6 +1,7 @@
 package tfgocompat
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -86,8 +87,14 @@ func toTensor(t *tensor.Tensor) (*old.Tensor, error) {
 	}
 	defer array.Release()
 	feed := cbridge.Feed{DType: int32(dtype), Shape: shape, Bytes: array.Bytes(dtype.Size())}
-	if dtype == tensor.String {
+	switch dtype {
+	case tensor.String:
 		feed.Strings = storage.Elements[string](array)
+	case tensor.Float32, tensor.Float64, tensor.Int32, tensor.Int64, tensor.Uint8, tensor.Bool:
+		const worthCounting = 16 << 10 // below this, tfgo's own finalizer is cheaper
+		if n := len(feed.Bytes); 0 < n && n < worthCounting {
+			return old.ReadTensor(old.DataType(dtype), shape, bytes.NewReader(feed.Bytes))
+		}
 	}
 	return handOver(&feed, t.NumBytes()+len(feed.Strings)*nativeWidth(dtype))
 }
