@@ -37,6 +37,7 @@ typedef void (*tb_deleter)(void *data, size_t size, void *arg);
   VALUE(TF_Operation *, TF_GraphOperationByName, (TF_Graph *a, const char *b), (a, b)) \
   VALUE(int, TF_GraphGetTensorNumDims, (TF_Graph *a, TF_Output b, TF_Status *c), (a, b, c)) \
   VOID(TF_GraphGetTensorShape, (TF_Graph *a, TF_Output b, int64_t *c, int d, TF_Status *e), (a, b, c, d, e)) \
+  VALUE(const char *, TF_OperationName, (TF_Operation *a), (a)) \
   VALUE(int, TF_OperationNumOutputs, (TF_Operation *a), (a)) \
   VALUE(TF_DataType, TF_OperationOutputType, (TF_Output a), (a)) \
   VALUE(TF_OperationDescription *, TF_NewOperation, (TF_Graph *a, const char *b, const char *c), (a, b, c)) \

@@ -2,6 +2,8 @@
 // opens libtensorflow, makes TF_Tensors and makes the calls. It checks little
 // and decides nothing: programs should use package tf.
 //
+// It is not a stable API. Any release may change or remove any name in it.
+//
 // # Opening the library
 //
 // [Load] opens the library with dlopen, so building needs no headers and no

@@ -84,6 +84,9 @@ func (g *Graph) Operation(name string) (Operation, bool) {
 	return Operation{op}, op != nil
 }
 
+// Name returns the Operation's name.
+func (o Operation) Name() string { return C.GoString(C.tb_TF_OperationName(o.c)) }
+
 // NumOutputs returns the number of the Operation's outputs.
 func (o Operation) NumOutputs() int { return int(C.tb_TF_OperationNumOutputs(o.c)) }
 

@@ -12,11 +12,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"unsafe"
+
+	"golang.org/x/mod/semver"
 )
 
 // minVersion is the oldest TensorFlow that is tested.
@@ -152,13 +153,9 @@ func bind(handle unsafe.Pointer, library Library) (Library, error) {
 }
 
 // Older reports whether TensorFlow version a is of an earlier release than b.
+// A version that cannot be read is older than any other.
 func Older(a, b string) bool {
-	release := func(version string) []int {
-		numbers := make([]int, 2)
-		_, _ = fmt.Sscanf(version, "%d.%d", &numbers[0], &numbers[1]) // what it cannot read stays 0
-		return numbers
-	}
-	return slices.Compare(release(a), release(b)) < 0
+	return semver.Compare(semver.MajorMinor("v"+a), semver.MajorMinor("v"+b)) < 0
 }
 
 // LoadOps registers the ops and kernels in a shared library, for the life of the process.

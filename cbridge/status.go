@@ -3,13 +3,10 @@ package cbridge
 // #include "shim.h"
 import "C"
 
-// Status is a failed TF_Status.
-type Status struct {
-	Code    int
-	Message string
-}
+import "github.com/tensorbridge/tensorbridge/internal/errs"
 
-func (s *Status) Error() string { return s.Message }
+// Status is a failed TF_Status, with a Code and a Message.
+type Status = errs.Status
 
 // withStatus returns the failure that call leaves in a new status, if any.
 func withStatus(call func(*C.TF_Status)) error {
@@ -21,7 +18,7 @@ func withStatus(call func(*C.TF_Status)) error {
 func consumeStatus(status *C.TF_Status) error {
 	defer C.tb_TF_DeleteStatus(status)
 	if code := C.tb_TF_GetCode(status); code != 0 {
-		return &Status{Code: int(code), Message: C.GoString(C.tb_TF_Message(status))}
+		return &Status{Code: errs.Code(code), Message: C.GoString(C.tb_TF_Message(status))}
 	}
 	return nil
 }

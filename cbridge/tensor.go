@@ -4,10 +4,10 @@ package cbridge
 import "C"
 
 import (
-	"errors"
 	"strings"
 	"unsafe"
 
+	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 )
 
@@ -17,7 +17,7 @@ const (
 )
 
 // ErrNoMemory reports that malloc failed.
-var ErrNoMemory = errors.New("out of native memory")
+var ErrNoMemory = errs.Statusf(errs.ResourceExhausted, "out of native memory")
 
 // Feed is a value in Go memory, to be made into a TF_Tensor. Its size must be
 // what its dtype and shape call for: TensorFlow aborts on a bad shape.
