@@ -1,0 +1,3 @@
+// Package sched decides which calls run when, and on which threads. It knows
+// nothing of TensorFlow.
+package sched
