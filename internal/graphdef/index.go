@@ -1,0 +1,172 @@
+package graphdef
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+)
+
+// Index keeps, of a growing graph, what decides how a call must run. It keeps no
+// constants. It is safe for concurrent use.
+type Index struct {
+	mu        sync.RWMutex // guards the rest
+	nodes     map[string]Node
+	functions map[string]Traits
+	variables []*tfpb.NodeDef
+	facts     Facts
+}
+
+// Node is what an Index knows of one node.
+type Node struct {
+	Op       string
+	Inputs   []Endpoint
+	Controls []string
+	Traits   Traits
+}
+
+// Facts describes a graph as a whole.
+type Facts struct {
+	SavedState       bool // it has variables or mutable tables, which a checkpoint holds
+	UnnamedVariables bool // a VarHandleOp, even in a function, has no shared_name
+	BoundVariants    bool // some op makes a variant that could point into the session
+}
+
+// NewIndex returns the Index of an empty graph.
+func NewIndex() *Index { return &Index{nodes: map[string]Node{}, functions: map[string]Traits{}} }
+
+// Add indexes more of the graph, and returns the traits of the new nodes together.
+func (x *Index) Add(def *tfpb.GraphDef) Traits {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	bodies := Functions(def)
+	var all Traits
+	for _, node := range def.GetNode() {
+		indexed := Node{Op: node.Op, Traits: x.nodeTraitsLocked(node, bodies)}
+		indexed.Inputs, indexed.Controls = SplitInputs(node.Input)
+		if len(indexed.Traits.Blockers) > 0 { // two calls of one function can wait for different things
+			indexed.Traits.Blockers = []string{node.Name}
+		}
+		x.nodes[node.Name] = indexed
+		all.merge(indexed.Traits)
+		x.facts.SavedState = x.facts.SavedState || IsVariable(node.Op) || strings.HasPrefix(node.Op, "Mutable")
+		if IsVariable(node.Op) {
+			x.variables = append(x.variables, node)
+		}
+	}
+	return all
+}
+
+func (x *Index) nodeTraitsLocked(node *tfpb.NodeDef, bodies map[string]*tfpb.FunctionDef) Traits {
+	x.facts.UnnamedVariables = x.facts.UnnamedVariables || IsUnnamedVariable("", node)
+	t, isFunction := x.functionTraitsLocked(node.Op, bodies)
+	isLoop := false
+	if !isFunction {
+		op, ok := LookupOp(node.Op)
+		if !ok {
+			return Traits{Unregistered: node.Op}
+		}
+		t, isLoop = op.Traits, op.Traits.Loops
+		t.SumsVariants = sumsVariants(node)
+		x.facts.BoundVariants = x.facts.BoundVariants || op.bindsVariant
+		if op.Blocks {
+			t.Blockers = []string{node.Name}
+		}
+	}
+	for attr, f := range FunctionsIn(node.Attr) {
+		if !strings.HasPrefix(attr, "_") { // those are notes for optimizers, such as a gradient's function
+			t.merge(x.nodeTraitsLocked(&tfpb.NodeDef{Name: node.Name, Op: f.Name}, bodies))
+		}
+	}
+	if isLoop {
+		t.addLoop(node.Op)
+	}
+	t.adjustForXLA(node.Attr)
+	return t
+}
+
+func (x *Index) functionTraitsLocked(name string, bodies map[string]*tfpb.FunctionDef) (Traits, bool) {
+	if t, ok := x.functions[name]; ok {
+		return t, true
+	}
+	body, ok := bodies[name]
+	if !ok {
+		return Traits{}, false
+	}
+	// Only a recursive call sees this entry, and it must assume the worst.
+	x.functions[name] = Traits{Loops: true, KeepsFeeds: true, LoopThreads: many}
+	t := Traits{Calls: 1}
+	for _, node := range body.NodeDef {
+		t.merge(x.nodeTraitsLocked(node, bodies))
+	}
+	t.adjustForXLA(body.Attr)
+	x.functions[name] = t
+	return t, true
+}
+
+// Facts describes the graph so far.
+func (x *Index) Facts() Facts {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return x.facts
+}
+
+// Node finds a node by name.
+func (x *Index) Node(name string) (Node, bool) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	node, ok := x.nodes[name]
+	return node, ok
+}
+
+// Nodes yields every node, in no fixed order.
+func (x *Index) Nodes() iter.Seq2[string, Node] {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return maps.All(maps.Clone(x.nodes))
+}
+
+// Variables returns the nodes that declare variables, apart from those in functions.
+func (x *Index) Variables() []*tfpb.NodeDef {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return slices.Clone(x.variables)
+}
+
+// Needed returns the nodes that must run for roots, given feeds.
+func (x *Index) Needed(roots []string, feeds []Endpoint) map[string]Node {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	fed := make(map[Endpoint]bool, len(feeds))
+	for _, feed := range feeds {
+		fed[feed] = true
+	}
+	needed := map[string]Node{}
+	for pending := slices.Clone(roots); len(pending) > 0; {
+		name := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		if _, seen := needed[name]; seen {
+			continue
+		}
+		node := x.nodes[name]
+		needed[name] = node
+		pending = append(pending, node.Controls...)
+		for _, input := range node.Inputs {
+			if !fed[input] {
+				pending = append(pending, input.Node)
+			}
+		}
+	}
+	return needed
+}
+
+// TraitsOf returns the traits of some nodes together.
+func TraitsOf(nodes map[string]Node) (all Traits) {
+	for _, node := range nodes {
+		all.merge(node.Traits)
+	}
+	return all
+}
