@@ -30,9 +30,8 @@ type Node struct {
 
 // Facts describes a graph as a whole.
 type Facts struct {
-	SavedState       bool // it has variables or mutable tables, which a checkpoint holds
-	UnnamedVariables bool // a VarHandleOp, even in a function, has no shared_name
-	BoundVariants    bool // some op makes a variant that could point into the session
+	SavedState    bool // it has variables or mutable tables, which a checkpoint holds
+	BoundVariants bool // some op makes a variant that could point into the session
 }
 
 // NewIndex returns the Index of an empty graph.
@@ -61,7 +60,6 @@ func (x *Index) Add(def *tfpb.GraphDef) Traits {
 }
 
 func (x *Index) nodeTraitsLocked(node *tfpb.NodeDef, bodies map[string]*tfpb.FunctionDef) Traits {
-	x.facts.UnnamedVariables = x.facts.UnnamedVariables || IsUnnamedVariable("", node)
 	t, isFunction := x.functionTraitsLocked(node.Op, bodies)
 	isLoop := false
 	if !isFunction {

@@ -39,6 +39,9 @@ func (n *Nodes) Add(opType string, attrs Attrs, inputs ...string) string {
 	return name
 }
 
+// Last returns the node that was added last.
+func (n *Nodes) Last() *tfpb.NodeDef { return n.List[len(n.List)-1] }
+
 // Placeholder adds an input of any shape.
 func (n *Nodes) Placeholder(dt tensor.DType) string {
 	return n.Add("Placeholder", Attrs{"dtype": Type(dt)})

@@ -43,7 +43,10 @@ func Check(serialized []byte) (*Checked, error) {
 		return nil, errors.Join(err, errors.New("no operations were found: a GraphDef must be in binary form, "+
 			"and a saved_model.pb is loaded, by its folder, with tf.LoadSavedModel"))
 	}
-	return c, err
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
 // Bytes returns the GraphDef, which must not be modified.

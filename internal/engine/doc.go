@@ -1,0 +1,11 @@
+// Package engine owns one TensorFlow session, and the one path that every call
+// takes: check, admit, feed, run, fetch. Models, sessions and graph contexts all
+// run their calls on an [Engine].
+//
+// # Locks
+//
+// A call takes its places in this order: its [Member], the engine's users, the
+// user's limit, its lane, and the limit that lanes share. Engine.mu is taken
+// before the locks of native.Session and graphdef.Index, and is never held
+// during a run.
+package engine

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/inuse"
+	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/sched"
+	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// Config says how an Engine runs. The zero value takes the defaults.
+type Config struct {
+	native.Config
+	Target         string // a server's address; empty for this process
+	TargetTimeout  time.Duration
+	SharesCluster  bool        // its resources are the cluster's, not the session's own
+	Growing        bool        // graphs will be imported later
+	Limit          *sched.Gate // the user's cap on calls, or nil
+	VariantLimits  tensor.Limits
+	Observer       func(context.Context, Info)
+	ExplainFailure func(error) error // adds to the error of a failed run
+}
+
+// Engine is one TensorFlow session, with a private copy of its graph.
+//
+// Whatever touches the session or the graph does so between Enter and Leave, so
+// that Close can free them when the last user has left.
+type Engine struct {
+	config  Config
+	session *native.Session
+	lanes   *lanes
+
+	users       *inuse.Count
+	waitingRuns atomic.Int64  // the users that are runs of graphs that wait
+	closing     chan struct{} // Close has been called
+	drained     chan struct{} // and no user is left
+	stopped     chan struct{} // and TensorFlow is doing nothing
+	freed       chan struct{}
+	cleanup     runtime.Cleanup
+
+	mu        sync.Mutex // guards the rest
+	routes    map[string]*route
+	waitLanes map[string]*waitLane
+	noOp      string // what Place runs; each new one would be compiled and kept
+}
+
+// New starts a session on a serialized GraphDef.
+func New(graphDef []byte, c Config, edits ...tfgraph.Edit) (*Engine, error) {
+	config, err := c.Load()
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{
+		config: c, routes: map[string]*route{}, waitLanes: map[string]*waitLane{},
+		closing: make(chan struct{}), drained: make(chan struct{}), stopped: make(chan struct{}), freed: make(chan struct{}),
+	}
+	e.users = inuse.New(func() { close(e.drained) })
+	graph := tfgraph.New()
+	if err := e.open(graph, graphDef, config, edits); err != nil {
+		graph.Delete()
+		return nil, err
+	}
+	// Freeing a session can block, which a cleanup must not.
+	e.cleanup = runtime.AddCleanup(e, func(s *native.Session) { go cancelAndRelease(s) }, e.session)
+	if err := e.connect(); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
+}
+
+func cancelAndRelease(s *native.Session) {
+	s.Cancel()
+	s.Release()
+}
+
+func (e *Engine) open(graph *tfgraph.Graph, graphDef []byte, config *tfpb.ConfigProto, edits []tfgraph.Edit) error {
+	all, err := graph.Import(graphDef, append(edits, e.nameQueues)...)
+	if err != nil {
+		return err
+	}
+	e.lanes = newLanes(config, all, e.config.Growing, e.Remote())
+	if e.Remote() {
+		e.config.configureRemote(config)
+	}
+	e.session, err = native.NewSession(graph, e.config.Target, config)
+	return err
+}
+
+// nameQueues spares a graph for a cluster, where named queues would outlive the session.
+func (e *Engine) nameQueues(def *tfpb.GraphDef) bool {
+	return !e.Remote() && graphdef.NameResources(def, graphdef.IsUnnamedQueue)
+}
+
+// Import adds a serialized GraphDef to a growing Engine, which the caller has entered.
+func (e *Engine) Import(graphDef []byte) error {
+	_, err := e.Graph().Import(graphDef, e.nameQueues)
+	return err
+}
+
+// Graph returns the Engine's graph. Only its Index may be used outside Enter and Leave.
+func (e *Engine) Graph() *tfgraph.Graph { return e.session.Graph }
+
+// Config returns what the Engine was made with.
+func (e *Engine) Config() Config { return e.config }
+
+// Remote reports whether a server runs the session.
+func (e *Engine) Remote() bool { return e.config.Target != "" }
+
+// Enter keeps the session alive until Leave. It fails once Close has been called.
+func (e *Engine) Enter() error {
+	if !e.users.Enter() {
+		return errs.ErrModelClosed
+	}
+	return nil
+}
+
+// Leave undoes a successful Enter.
+func (e *Engine) Leave() { e.users.Leave() }
+
+// Users returns how many have entered, runs that outlived their calls included.
+func (e *Engine) Users() int64 { return e.users.Users() }
+
+// WaitingRuns returns how many runs that loop or block are in TensorFlow.
+func (e *Engine) WaitingRuns() int64 { return e.waitingRuns.Load() }
+
+// Closed reports whether Close has been called.
+func (e *Engine) Closed() bool { return e.users.Closed() }
+
+// CloseGrace is how long Close waits for runs that TensorFlow cannot stop.
+const CloseGrace = 5 * time.Second
+
+// Close refuses new calls, cancels the rest, waits for them and frees the session.
+func (e *Engine) Close() error {
+	if e.users.Close() {
+		e.cleanup.Stop()
+		close(e.closing)
+		go e.shutDown()
+	}
+	for {
+		select {
+		case <-e.stopped:
+			<-e.freed
+			return nil
+		case <-time.After(CloseGrace):
+			if e.Users() == e.waitingRuns.Load() {
+				return errors.New("TensorFlow cannot stop what it is still doing; the session will be freed when that ends")
+			}
+		}
+	}
+}
+
+func (e *Engine) shutDown() {
+	e.interruptAll()
+	e.session.Cancel()
+	<-e.drained
+	close(e.stopped)
+	e.session.Release()
+	close(e.freed)
+}

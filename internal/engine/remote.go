@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+)
+
+const (
+	defaultTargetTimeout = 30 * time.Second
+	// longestTimeout keeps TensorFlow's clock from overflowing.
+	longestTimeout = 365 * 24 * time.Hour
+	// timeoutGrace is how long after a deadline a worker's timeout ends a remote
+	// run. Coming second spares the log a warning.
+	timeoutGrace = 50 * time.Millisecond
+)
+
+// configureRemote makes a session's state its own, and leaves no exchange without an end.
+func (c *Config) configureRemote(config *tfpb.ConfigProto) {
+	config.SessionInterOpThreadPool = nil // a server has its own, and refuses these
+	config.IsolateSessionState = !c.SharesCluster
+	if c.TargetTimeout > 0 {
+		config.OperationTimeoutInMs = min(c.TargetTimeout, longestTimeout).Milliseconds()
+	} else if config.OperationTimeoutInMs <= 0 {
+		config.OperationTimeoutInMs = defaultTargetTimeout.Milliseconds()
+	}
+}
+
+// connect sends a new remote session its graph.
+func (e *Engine) connect() error {
+	if !e.Remote() {
+		return nil
+	}
+	_, err := e.Place()
+	if errs.HasCode(err, errs.DeadlineExceeded, errs.Unavailable) {
+		return fmt.Errorf("connect to %s: it, or another task of its cluster, does not answer: %w", e.config.Target, err)
+	}
+	return err
+}
+
+// timeoutFor returns TensorFlow's own timeout for a run, or 0. A local run has
+// its interrupt instead, because TensorFlow never frees the rendezvous of one
+// that has a timeout and then fails.
+func (e *Engine) timeoutFor(ctx context.Context) time.Duration {
+	deadline, ok := ctx.Deadline()
+	if !ok || !e.Remote() {
+		return 0
+	}
+	return min(max(time.Until(deadline), 0), longestTimeout) + timeoutGrace
+}
+
+// Place hands the session the nodes that it lacks, and returns the devices of
+// the named ones, which it runs. The caller has entered the Engine.
+func (e *Engine) Place(nodes ...string) (map[string]string, error) {
+	noOp, err := e.ownNoOp()
+	if err != nil {
+		return nil, err
+	}
+	targets, err := e.Graph().Operations(append(slices.Clip(nodes), noOp)...)
+	if err != nil {
+		return nil, err
+	}
+	serialized, err := e.session.Native.RunTargets(targets, native.RunOptions(&tfpb.RunOptions{OutputPartitionGraphs: true}))
+	if err != nil {
+		return nil, err
+	}
+	metadata, devices := new(tfpb.RunMetadata), map[string]string{}
+	err = proto.Unmarshal(serialized, metadata)
+	for _, partition := range metadata.PartitionGraphs {
+		for _, node := range partition.Node {
+			devices[node.Name] = node.Device
+		}
+	}
+	return devices, err
+}
+
+func (e *Engine) ownNoOp() (string, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.noOp != "" {
+		return e.noOp, nil
+	}
+	nodes := graphdef.NewNodes("")
+	e.noOp = nodes.Add("NoOp", nil)
+	return e.noOp, e.Graph().Add(nodes.List...)
+}
+
+// PrepareWithContext calls prepare, but leaves when ctx ends if the session is
+// remote: there, a run that is sending nodes to a silent server keeps the graph locked.
+func (e *Engine) PrepareWithContext(ctx context.Context, prepare func() (*Prepared, error)) (*Prepared, error) {
+	if !e.Remote() || ctx == nil {
+		return prepare()
+	}
+	var prepared *Prepared
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		prepared, err = prepare()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return prepared, err
+	case <-ctx.Done():
+		return nil, errs.OfContext(ctx)
+	}
+}

@@ -1,0 +1,216 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// Session prepares calls by the names of a graph's tensors. It has no exported
+// field, because tf.Session is defined as this type.
+type Session struct {
+	engine *Engine // with a member, the one that it joined
+	member Member  // nil if the graph has the engine to itself
+	prefix string  // on the graph's nodes, in the engine
+	close  func() error
+
+	mu sync.RWMutex // guards runs
+	// runs holds what PreparedFor has made, by fetches and targets; they differ in their feeds.
+	runs map[string][]*Prepared
+}
+
+var errNoSession = errors.New("the session is nil, or came from neither NewSession nor a GraphContext")
+
+// Open starts an Engine for one graph, and returns its Session.
+func Open(g *tfgraph.Checked, c Config) (*Session, error) {
+	serialized, err := g.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	e, err := New(serialized, c, func(def *tfpb.GraphDef) bool { return graphdef.NameResources(def, graphdef.IsUnnamedVariable) })
+	if err != nil {
+		return nil, err
+	}
+	return NewSession(e), nil
+}
+
+// NewSession returns a Session for all of an Engine's graph. Closing it closes the Engine.
+func NewSession(e *Engine) *Session { return NewMemberSession(e, nil, "", e.Close) }
+
+// NewMemberSession returns a Session for the nodes under a prefix.
+func NewMemberSession(e *Engine, member Member, prefix string, closeSession func() error) *Session {
+	return &Session{engine: e, member: member, prefix: prefix, close: closeSession, runs: map[string][]*Prepared{}}
+}
+
+func (s *Session) started() bool { return s != nil && s.engine != nil }
+
+// Engine returns the engine that the Session started on.
+func (s *Session) Engine() *Engine { return s.engine }
+
+// Close calls the function that the Session was made with.
+func (s *Session) Close() error {
+	if !s.started() {
+		return nil
+	}
+	return s.close()
+}
+
+// PreparedFor is Prepare for the names of feeds, and remembers its answers.
+func (s *Session) PreparedFor(ctx context.Context, feeds Tensors, fetches, targets []string) (*Prepared, error) {
+	if !s.started() {
+		return nil, errNoSession
+	}
+	key := make([]byte, 0, 256)
+	for _, names := range [][]string{fetches, targets} {
+		for _, name := range names {
+			key = append(append(key, name...), 0)
+		}
+		key = append(key, 1)
+	}
+	s.mu.RLock()
+	known := s.runs[string(key)]
+	s.mu.RUnlock()
+	for _, p := range known {
+		if p.takesExactly(feeds) {
+			return p, nil
+		}
+	}
+	// Sorted, because TensorFlow keeps an entry for each order of feeds.
+	prepared, err := s.prepareWithContext(ctx, sortedNames(feeds), slices.Clone(fetches), slices.Clone(targets), Options{})
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.ContainsFunc(s.runs[string(key)], func(p *Prepared) bool { return p.takesExactly(feeds) }) {
+		s.runs[string(key)] = append(s.runs[string(key)], prepared)
+	}
+	return prepared, nil
+}
+
+// prepareWithContext takes over its slices, since it can go on after ctx has ended.
+func (s *Session) prepareWithContext(ctx context.Context, feeds, fetches, targets []string, o Options) (*Prepared, error) {
+	return s.engine.PrepareWithContext(ctx, func() (*Prepared, error) { return s.Prepare(feeds, fetches, targets, o) })
+}
+
+func (p *Prepared) takesExactly(feeds Tensors) bool {
+	if len(feeds) != len(p.inputs) {
+		return false
+	}
+	for i := range p.inputs {
+		if _, ok := feeds[p.inputs[i].Name]; !ok {
+			return false
+		}
+	}
+	return true
+}
+
+// Prepare resolves a run. Its inputs and outputs have the names given here, in this order.
+func (s *Session) Prepare(feeds, fetches, targets []string, o Options) (_ *Prepared, err error) {
+	if !s.started() {
+		return nil, errNoSession
+	}
+	e := s.engine
+	if s.member != nil {
+		if e, err = s.member.Enter(context.Background()); err != nil {
+			return nil, err
+		}
+		defer s.member.Leave()
+	}
+	if err := e.Enter(); err != nil {
+		return nil, err
+	}
+	defer e.Leave()
+	req, err := s.resolve(e, feeds, fetches, targets)
+	if err != nil {
+		return nil, err
+	}
+	p, err := e.Prepare(req, o)
+	if err != nil || s.member == nil {
+		return p, err
+	}
+	p.member, p.latest = s.member, new(atomic.Pointer[Prepared])
+	p.latest.Store(p)
+	return p, nil
+}
+
+func (s *Session) resolve(e *Engine, feeds, fetches, targets []string) (req Request, err error) {
+	if len(fetches)+len(targets) == 0 {
+		return req, errs.Inputf("", "there is nothing to fetch and no target to run")
+	}
+	req.Key = strings.Join(slices.Concat(fetches, targets), ",")
+	if req.Inputs, err = s.ports(e, feeds); err != nil {
+		return req, err
+	}
+	if req.Outputs, err = s.ports(e, fetches); err != nil {
+		return req, err
+	}
+	for _, target := range targets {
+		at, err := s.locate(e, strings.TrimPrefix(target, "^"))
+		if err != nil {
+			return req, &errs.Input{Name: target, Err: err}
+		}
+		req.Targets = append(req.Targets, at.Node)
+	}
+	return req, nil
+}
+
+func (s *Session) ports(e *Engine, names []string) (Ports, error) {
+	ports := make(Ports, len(names))
+	for i, name := range names {
+		var err error
+		if ports[i], err = s.port(e, name); err != nil {
+			return nil, &errs.Input{Name: name, Err: err}
+		}
+	}
+	return ports, nil
+}
+
+func (s *Session) port(e *Engine, name string) (Port, error) {
+	at, err := s.locate(e, name)
+	if err != nil {
+		return Port{}, err
+	}
+	spec, err := e.Graph().Describe(at)
+	if err != nil { // users do not know the prefix
+		return Port{}, errors.New(strings.ReplaceAll(err.Error(), `"`+s.prefix, `"`))
+	}
+	spec.Name = name
+	return Port{Spec: spec, At: at}, nil
+}
+
+// locate finds a name's operation in the engine's graph.
+func (s *Session) locate(e *Engine, name string) (graphdef.Endpoint, error) {
+	at, index := graphdef.ParseEndpoint(name), e.Graph().Index
+	if _, ok := index.Node(s.prefix + at.Node); ok {
+		return graphdef.Endpoint{Node: s.prefix + at.Node, Index: at.Index}, nil
+	}
+	return at, errs.NoOperation(at.Node, func(yield func(string) bool) {
+		for node := range index.Nodes() {
+			if own, ok := strings.CutPrefix(node, s.prefix); ok && !graphdef.IsOwn(node) && !yield(own) {
+				return
+			}
+		}
+	})
+}
+
+// RunTargets runs nodes for our own purposes, as [Prepared.Run] does.
+func (e *Engine) RunTargets(ctx context.Context, feeds Tensors, targets ...string) error {
+	names := sortedNames(feeds)
+	p, err := NewSession(e).prepareWithContext(ctx, names, nil, targets, Options{Flags: Flags{ForcePool: true}})
+	if err != nil {
+		return err
+	}
+	_, err = p.Run(ctx, lists.Map(names, func(name string) *tensor.Tensor { return feeds[name] })...)
+	return err
+}

@@ -1,0 +1,118 @@
+package native
+
+import (
+	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/internal/inuse"
+	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// Session is a TensorFlow session with its graph.
+//
+// Some variants point into the session that made them: a shuffled dataset at its
+// resources, a lock at its mutex. Even deleting one touches that session. So
+// whatever could hold such a variant pins the session, which is freed only when
+// it has been released and has no pins.
+type Session struct {
+	Graph  *tfgraph.Graph
+	Native *cbridge.Session
+	pins   *inuse.Count
+
+	mu     sync.Mutex              // guards the rest
+	owned  []interface{ Delete() } // freed with the session
+	pinned []*Session              // those whose variants this one may have stored
+}
+
+// NewSession starts a session in this process, or on the server at target. It
+// takes over the graph if it succeeds.
+func NewSession(graph *tfgraph.Graph, target string, config *tfpb.ConfigProto) (*Session, error) {
+	s := &Session{Graph: graph}
+	s.pins = inuse.New(s.free)
+	open := func(serialized []byte) (err error) {
+		s.Native, err = cbridge.NewSession(graph.Native, target, serialized)
+		return err
+	}
+	if target == "" {
+		return s, withIntraOpPool(config, open)
+	}
+	serialized, err := proto.Marshal(config)
+	if err != nil {
+		return nil, err
+	}
+	return s, open(serialized)
+}
+
+// Own frees x with the session.
+func (s *Session) Own(x interface{ Delete() }) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.owned = append(s.owned, x)
+}
+
+// Cancel stops the runs in progress, fails all later ones, and ends a server's side of the session.
+func (s *Session) Cancel() {
+	_ = s.Native.Close() // fails only for a server that is gone, and its session with it
+}
+
+// Release frees the session, as soon as nothing pins it. Nothing may be running.
+func (s *Session) Release() { s.pins.Close() }
+
+func (s *Session) free() {
+	defer unpin(s.pinned)
+	for _, x := range s.owned {
+		x.Delete()
+	}
+	s.Native.Delete()
+	s.Graph.Delete()
+	cbridge.TrimHeap() // or each reload could leave a model's worth of holes on another thread
+}
+
+// PinSourcesOf pins the sessions behind a kept input that s could store.
+func (s *Session) PinSourcesOf(kept *Kept) {
+	if len(kept.sessions) == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	added := without(kept.sessions, append([]*Session{s}, s.pinned...))
+	pin(added)
+	s.pinned = append(s.pinned, added...)
+}
+
+// Sources returns the sessions that a variant could point into, if s made it from these inputs.
+func (s *Session) Sources(inputs []*tensor.Tensor) []*Session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sessions := slices.Clone(s.pinned)
+	if s.Graph.Index.Facts().BoundVariants {
+		sessions = append(sessions, s)
+	}
+	for _, t := range inputs {
+		if kept := KeptOf(t); kept != nil {
+			sessions = append(sessions, without(kept.sessions, sessions)...)
+		}
+	}
+	return sessions
+}
+
+func pin(sessions []*Session) {
+	for _, s := range sessions {
+		s.pins.Hold()
+	}
+}
+
+func unpin(sessions []*Session) {
+	for _, s := range sessions {
+		s.pins.Leave()
+	}
+}
+
+func without(sessions, known []*Session) []*Session {
+	return slices.DeleteFunc(slices.Clone(sessions), func(s *Session) bool { return slices.Contains(known, s) })
+}
