@@ -1,0 +1,74 @@
+package variables
+
+import (
+	"cmp"
+	"sync/atomic"
+
+	"github.com/tensorbridge/tensorbridge/internal/engine"
+	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// Variable is one of TensorFlow's variables. It belongs to at most one Set, and
+// its exported fields do not change once it does.
+type Variable struct {
+	graphdef.Spec
+	Legacy    bool   // TensorFlow 1's kind, a reference in place of a resource
+	Node      string // one that declares it
+	Device    string // where a context has pinned it
+	LocalName string // its name within its graph, if it is private to one
+
+	accessors      accessors // zero until the Set installs them
+	getter, setter atomic.Pointer[engine.Prepared]
+}
+
+// Clone returns the same variable, for a Set on another engine.
+func (v *Variable) Clone() *Variable {
+	return &Variable{Spec: v.Spec, Legacy: v.Legacy, Node: v.Node, Device: v.Device, LocalName: v.LocalName}
+}
+
+// DeclaredBy describes the variable of a node. Its container is part of its name.
+func DeclaredBy(node *tfpb.NodeDef) *Variable {
+	v := &Variable{Legacy: node.Op != "VarHandleOp", Node: node.Name}
+	v.Name, v.DType = cmp.Or(graphdef.SharedName(node), node.Name), tensor.DType(node.Attr["dtype"].GetType())
+	if container := string(node.Attr["container"].GetS()); container != "" && container != "localhost" {
+		v.Name = container + "/" + v.Name
+	}
+	v.Shape = graphdef.DecodeShape(node.Attr["shape"].GetShape())
+	if node.Op == "Variable" && len(v.Shape) == 0 { // the oldest op cannot tell a scalar from any shape
+		v.Shape = nil
+	}
+	v.AnyRank = v.Shape == nil
+	return v
+}
+
+// Check refuses a value that does not have the declared dtype and shape.
+func (v *Variable) Check(value graphdef.Spec) error {
+	if value.DType != v.DType || !v.Fits(value.Shape) {
+		return errs.Inputf(v.Name, "variable %q is %s, but the value is %s", v.Name, v.Spec, value)
+	}
+	return nil
+}
+
+// accessors names the nodes of ours that reach a variable.
+type accessors struct{ read, ready, shape, value, assign string }
+
+func (v *Variable) addAccessors(n *graphdef.Nodes) accessors {
+	// We check values against the declared shape; TensorFlow would use the last value's.
+	unchecked := graphdef.Attrs{"validate_shape": graphdef.Bool(false)}
+	asInt64 := graphdef.Attrs{"out_type": graphdef.Type(tensor.Int64)}
+	value := n.Placeholder(v.DType)
+	if v.Legacy {
+		return accessors{
+			read: n.Add("Identity", nil, v.Node), ready: n.Add("IsVariableInitialized", nil, v.Node),
+			shape: n.Add("Shape", asInt64, v.Node), value: value, assign: n.Add("Assign", unchecked, v.Node, value),
+		}
+	}
+	return accessors{
+		read:  n.Add("ReadVariableOp", graphdef.Attrs{"dtype": graphdef.Type(v.DType)}, v.Node),
+		ready: n.Add("VarIsInitializedOp", nil, v.Node), shape: n.Add("VariableShape", asInt64, v.Node),
+		value: value, assign: n.Add("AssignVariableOp", unchecked, v.Node, value),
+	}
+}
