@@ -1,0 +1,3 @@
+// Package model is a loaded SavedModel: its signatures, its variables and its
+// checkpoints, on one engine.
+package model

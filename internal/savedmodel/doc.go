@@ -1,0 +1,7 @@
+// Package savedmodel reads a SavedModel's folder, and restores and initializes
+// its graph on an engine.
+//
+// It does not use TF_LoadSessionFromSavedModel. A session from that function
+// breaks for good when a node is added to a model that is newer than the
+// library, and we add nodes.
+package savedmodel
