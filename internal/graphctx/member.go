@@ -1,0 +1,157 @@
+package graphctx
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensorbridge/tensorbridge/internal/engine"
+	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/inuse"
+	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+	"github.com/tensorbridge/tensorbridge/internal/variables"
+)
+
+// member tracks one graph and its calls, from Add until Remove.
+type member struct {
+	context *Context
+	name    string
+	prefix  string // of its nodes
+	session *engine.Session
+
+	private []*variables.Variable
+	tables  []*tfpb.NodeDef // the static ones
+	cleanup cleanup
+	movable bool
+	weight  int
+
+	calls   *inuse.Count
+	left    chan struct{} // it is removed, and its last call has left
+	removed context.Context
+	cancel  context.CancelFunc
+}
+
+func (m *member) Enter(ctx context.Context) (*engine.Engine, error) {
+	if !m.calls.Enter() {
+		return nil, errs.ErrModelClosed
+	}
+	if err := m.context.enter(ctx); err != nil {
+		m.calls.Leave()
+		return nil, err
+	}
+	return m.context.Engine(), nil
+}
+
+func (m *member) Leave() {
+	m.context.users.Leave()
+	m.calls.Leave()
+}
+
+func (m *member) Removed() context.Context { return m.removed }
+
+// Add adds a graph, and returns its session. An error changes nothing.
+func (c *Context) Add(name string, g *tfgraph.Checked) (*engine.Session, error) {
+	m, err := c.add(name, g)
+	if err != nil {
+		return nil, err
+	}
+	return m.session, nil
+}
+
+func (c *Context) add(name string, g *tfgraph.Checked) (*member, error) {
+	if !c.made() {
+		return nil, errNoContext
+	}
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	switch {
+	case c.open.Err() != nil:
+		return nil, errs.ErrModelClosed
+	case name == "":
+		return nil, errs.Inputf(name, "the name is empty")
+	case c.graphs[name] != nil:
+		return nil, errs.Inputf(name, "the context has a graph of this name already")
+	}
+	m, err := c.importLocked(name, g)
+	if c.open.Err() != nil { // TensorFlow has its own words for that
+		return nil, errs.ErrModelClosed
+	}
+	if err != nil {
+		return nil, err
+	}
+	m.context, m.left = c, make(chan struct{})
+	m.calls = inuse.New(func() { close(m.left) })
+	m.removed, m.cancel = context.WithCancel(c.open)
+	m.session = engine.NewMemberSession(c.Engine(), m, m.prefix, func() error { return c.remove(context.Background(), m) })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.graphs[name] = m
+	return m, nil
+}
+
+// importLocked puts a graph's nodes in the engine, and lists its new variables.
+func (c *Context) importLocked(name string, g *tfgraph.Checked) (*member, error) {
+	serialized, err := g.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	def, err := tfgraph.Parse(serialized)
+	if err != nil {
+		return nil, err
+	}
+	c.moveIfDueLocked()
+	c.added++
+	m := &member{name: name, prefix: fmt.Sprintf("graph%d/", c.added), movable: canMove(def)}
+	created, err := c.adapt(m, def, g)
+	if err != nil {
+		return nil, err
+	}
+	if serialized, err = proto.Marshal(def); err != nil {
+		return nil, err
+	}
+	m.tables, m.weight = staticTablesOf(def), len(serialized)+graphOverhead
+	set, e := c.variables.Load(), c.Engine()
+	if err := e.Enter(); err != nil {
+		return nil, err
+	}
+	defer e.Leave()
+	if err := e.Import(serialized); err != nil {
+		return nil, err
+	}
+	vars := slices.Collect(maps.Values(created))
+	if err := set.Install(vars...); err != nil {
+		return nil, err
+	}
+	if _, err := e.Place(); err != nil {
+		return nil, err
+	}
+	set.Add(vars...)
+	m.private = slices.DeleteFunc(vars, func(v *variables.Variable) bool { return v.LocalName == "" })
+	return m, nil
+}
+
+// remove refuses a member's new calls, ends those that wait, and frees its private state.
+func (c *Context) remove(ctx context.Context, m *member) error {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	if c.graphs[m.name] != m {
+		return nil
+	}
+	c.mu.Lock()
+	delete(c.graphs, m.name)
+	c.mu.Unlock()
+	c.variables.Load().Remove(m.private...)
+	m.calls.Close()
+	m.cancel()
+	<-m.left
+	c.waste += m.weight
+	if err := m.cleanup.run(ctx, c.Engine()); err != nil && !errors.Is(err, errs.ErrModelClosed) {
+		return fmt.Errorf("free its private variables: %w", err)
+	}
+	return nil
+}

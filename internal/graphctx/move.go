@@ -1,0 +1,168 @@
+package graphctx
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tensorbridge/tensorbridge/internal/engine"
+	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+	"github.com/tensorbridge/tensorbridge/internal/variables"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// A session frees no node or compiled run of a removed graph, and each addition
+// costs in proportion to all that it holds. So once removed graphs outweigh the
+// others, a context moves those others and its variables to a new engine.
+
+const (
+	// graphOverhead is added to a GraphDef's size to give a graph's weight.
+	graphOverhead = 64 << 10
+	// leastWaste spreads the cost of a move over several small graphs.
+	leastWaste = 16 * graphOverhead
+	// movePatience is how long new calls are held up for the running ones to end.
+	movePatience = 50 * time.Millisecond
+)
+
+var errInUse = errors.New("the context is in use")
+
+// moveIfDueLocked moves the context if that is worthwhile and possible.
+func (c *Context) moveIfDueLocked() {
+	weight := 0
+	for _, m := range c.graphs {
+		if !m.movable {
+			return
+		}
+		weight += m.weight
+	}
+	pointsIntoSession := func(v *variables.Variable) bool { return v.DType == tensor.Variant || v.DType == tensor.Resource }
+	if c.waste < max(weight, leastWaste) || c.Engine().Remote() || slices.ContainsFunc(c.Variables(), pointsIntoSession) {
+		return
+	}
+	c.waste = 0
+	_ = c.moveLocked() // a failure changes nothing, and as much waste again brings another try
+}
+
+func (c *Context) moveLocked() error {
+	old := c.Engine()
+	if err := old.Enter(); err != nil {
+		return err
+	}
+	next, err := c.copyEngineLocked()
+	if err != nil {
+		old.Leave()
+		return err
+	}
+	err = c.moveToLocked(next)
+	old.Leave()
+	if err != nil {
+		return errors.Join(err, next.Close())
+	}
+	return old.Close()
+}
+
+// moveToLocked does all that is slow before it holds up any call.
+func (c *Context) moveToLocked(next *engine.Engine) error {
+	_ = next.Enter() // nobody else can have closed it
+	defer next.Leave()
+	from, to := c.variables.Load(), variables.NewSet(next, lists.Map(c.Variables(), (*variables.Variable).Clone)...)
+	if err := to.Install(); err != nil {
+		return err
+	}
+	tables, err := c.prepareTableCopies(next)
+	if err != nil {
+		return err
+	}
+	if err := next.CompileAsIn(c.open, from.Engine()); err != nil {
+		return err
+	}
+	if tables, err = c.copyTables(tables); err != nil {
+		return err
+	}
+	compiled, err := copyVariables(from, to)
+	if err != nil {
+		return err
+	}
+
+	moved := make(chan struct{})
+	c.moved.Store(&moved)
+	defer close(moved)
+	c.users.Close()
+	defer c.users.Reopen()
+	// Runs that outlived their calls are users of the engine, as is this move.
+	for deadline := time.Now().Add(movePatience); c.users.Users() > 0 || from.Engine().Users() != 1; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			return errInUse
+		}
+	}
+	if _, err := c.copyTables(tables); err != nil {
+		return err
+	}
+	copied, err := copyVariables(from, to)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil || !slices.Equal(copied, compiled) || c.open.Err() != nil {
+		return errors.Join(err, errInUse)
+	}
+	c.variables.Store(to)
+	return nil
+}
+
+// copyEngineLocked returns an engine with the graphs that are in the context,
+// and the nodes that declare its variables.
+func (c *Context) copyEngineLocked() (*engine.Engine, error) {
+	def, err := c.Engine().Graph().Export()
+	if err != nil {
+		return nil, err
+	}
+	live, declarations := map[string]bool{}, map[string]bool{}
+	for _, m := range c.graphs {
+		live[m.prefix], live[functionPrefix(m.prefix)] = true, true
+	}
+	for _, v := range c.Variables() {
+		declarations[v.Node] = true
+	}
+	def.Node = slices.DeleteFunc(def.Node, func(node *tfpb.NodeDef) bool {
+		if live[upTo(strings.TrimPrefix(node.Name, ownScope), "/")] {
+			return false
+		}
+		if graphdef.IsVariable(node.Op) { // it may outlast the graph that declared it
+			node.Input = nil
+			delete(node.Attr, "_class")
+		}
+		return !declarations[node.Name]
+	})
+	if library := def.Library; library != nil {
+		library.Function = slices.DeleteFunc(library.Function, func(f *tfpb.FunctionDef) bool {
+			return !live[upTo(f.Signature.Name, "_")]
+		})
+		library.Gradient = slices.DeleteFunc(library.Gradient, func(g *tfpb.FunctionDefLibrary_GradientDef) bool {
+			return !live[upTo(g.GradientFunc, "_")]
+		})
+	}
+	return newEngine(def, c.config.Config)
+}
+
+// upTo returns a name's start, with its first separator.
+func upTo(name, separator string) string { return name[:strings.Index(name, separator)+1] }
+
+// copyVariables returns those that have values. Both engines then share each
+// buffer until one writes to it.
+func copyVariables(from, to *variables.Set) ([]*variables.Variable, error) {
+	ctx := context.Background()
+	vars, _, err := from.Split(ctx)
+	if err != nil {
+		return nil, err
+	}
+	values, err := from.GetAll(ctx, vars)
+	if err != nil {
+		return nil, err
+	}
+	defer native.CloseAll(values)
+	return vars, to.PutAll(ctx, lists.Map(vars, func(v *variables.Variable) *variables.Variable { return to.Lookup(v.Name) }), values)
+}
