@@ -1,13 +1,10 @@
 package tf
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"strconv"
 	"strings"
 
-	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
@@ -15,8 +12,11 @@ var (
 	// ErrClosed reports the use of a model, session or tensor after its Close.
 	// It is the same value as [tensor.ErrClosed].
 	ErrClosed = tensor.ErrClosed
+	// ErrModelClosed reports the use of a closed model, session, context or holder.
+	// It matches [ErrClosed] too. A closed tensor matches only that.
+	ErrModelClosed = errs.ErrModelClosed
 	// ErrOverloaded reports a call that [WithMaxCalls] turned away.
-	ErrOverloaded = errors.New("too many calls are running and waiting")
+	ErrOverloaded = errs.ErrOverloaded
 )
 
 // InputError reports something wrong with what the caller passed: an input, a
@@ -29,10 +29,6 @@ type InputError struct {
 func (e *InputError) Error() string { return e.Err.Error() }
 
 func (e *InputError) Unwrap() error { return e.Err }
-
-func inputErrorf(name, format string, args ...any) error {
-	return &InputError{Name: name, Err: fmt.Errorf(format, args...)}
-}
 
 // StatusError is a failure that TensorFlow reported.
 type StatusError struct {
@@ -65,48 +61,41 @@ const (
 	Unauthenticated
 )
 
-var codeNames = [...]string{
-	"Canceled", "Unknown", "InvalidArgument", "DeadlineExceeded", "NotFound", "AlreadyExists", "PermissionDenied",
-	"ResourceExhausted", "FailedPrecondition", "Aborted", "OutOfRange", "Unimplemented", "Internal", "Unavailable",
-	"DataLoss", "Unauthenticated",
+func (c Code) String() string { return errs.Code(c).String() }
+
+// failure is what every function here returns. It says what was being done, and
+// lets [errors.As] find the internal packages' errors as our types.
+type failure struct {
+	doing string
+	err   error
 }
 
-func (c Code) String() string {
-	if c < Canceled || c > Unauthenticated {
-		return "Code(" + strconv.Itoa(int(c)) + ")"
+// wrap returns nil if err is. doing is a verb, then its argument if it has one.
+func wrap(err error, doing ...string) error {
+	if err == nil {
+		return nil
 	}
-	return codeNames[c-Canceled]
+	return &failure{strings.TrimSpace(strings.Join(doing, " ")), err}
 }
 
-// fromStatus turns a cbridge failure into a StatusError, and passes others on.
-func fromStatus(err error) error {
-	if status, ok := errors.AsType[*cbridge.Status](err); ok {
-		return &StatusError{Code: Code(status.Code), Message: status.Message}
-	}
-	return err
-}
+func wrapCall(key string, err error) error { return wrap(err, "call", key) }
 
-// contextError returns an ended context's error, with its cause if it has one.
-func contextError(ctx context.Context) error {
-	err := ctx.Err()
-	if cause := context.Cause(ctx); !errors.Is(err, cause) {
-		return fmt.Errorf("%w: %w", err, cause)
-	}
-	return err
-}
+func (f *failure) Error() string { return "tf: " + f.doing + ": " + f.err.Error() }
 
-// quoteAll formats names for an error message.
-func quoteAll(names []string) string {
-	const most = 200
-	if len(names) == 0 {
-		return "none"
+func (f *failure) Unwrap() error { return f.err }
+
+func (f *failure) As(target any) bool {
+	switch target := target.(type) {
+	case **InputError:
+		if found, ok := errors.AsType[*errs.Input](f.err); ok {
+			*target = (*InputError)(found)
+			return true
+		}
+	case **StatusError:
+		if found, ok := errors.AsType[*errs.Status](f.err); ok {
+			*target = &StatusError{Code: Code(found.Code), Message: found.Message}
+			return true
+		}
 	}
-	quoted := make([]string, 0, min(len(names), most+1))
-	for _, name := range names[:min(len(names), most)] {
-		quoted = append(quoted, strconv.Quote(name))
-	}
-	if len(names) > most {
-		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(quoted, ", ")
+	return false
 }

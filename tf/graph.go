@@ -2,105 +2,40 @@ package tf
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"strings"
-	"sync"
 
-	"google.golang.org/protobuf/proto"
-
-	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 )
 
 // Graph is a TensorFlow graph, from [ImportGraph] or a [Builder]. It never
 // changes, lives in Go memory and needs no Close.
-type Graph struct {
-	def     []byte
-	outputs map[string][]Spec // by operation
+type Graph tfgraph.Checked
 
-	unnamedVariables bool
-
-	// Nodes hold a second copy of the constants, so only inspection parses them.
-	parse  sync.Once
-	nodes  []*tfpb.NodeDef
-	byName map[string]*tfpb.NodeDef
-}
+func (g *Graph) checked() *tfgraph.Checked { return (*tfgraph.Checked)(g) }
 
 // ImportGraph checks and copies a serialized GraphDef, which may be a frozen
 // model. If it has custom ops, call [LoadOpLibrary] first.
 //
 // A graph is a program: it can read and write files. Import only those that you trust.
 func ImportGraph(graphDef []byte) (*Graph, error) {
-	g, err := importGraph(slices.Clone(graphDef))
-	if err != nil {
-		return nil, fmt.Errorf("tf: import graph: %w", err)
-	}
-	return g, nil
+	g, err := tfgraph.Check(slices.Clone(graphDef))
+	return (*Graph)(g), wrap(err, "import graph")
 }
-
-// LoadOpLibrary registers the custom ops in a shared library for the life of
-// the process, so that graphs which use them can be imported and built.
-func LoadOpLibrary(path string) error {
-	if err := (&options{opLibraries: []string{path}}).loadLibraries(); err != nil {
-		return fmt.Errorf("tf: %w", err)
-	}
-	return nil
-}
-
-// importGraph takes over def.
-func importGraph(def []byte) (*Graph, error) {
-	if _, err := cbridge.Load(); err != nil {
-		return nil, err
-	}
-	scratch, index := cbridge.NewGraph(), newGraphIndex()
-	defer scratch.Delete()
-	_, err := importAndIndex(scratch, index, def, false)
-	if len(index.nodes) == 0 {
-		return nil, errors.Join(err, errors.New("no operations were found: a GraphDef must be in binary form, "+
-			"and a saved_model.pb is loaded, by its folder, with tf.LoadSavedModel"))
-	}
-	if err != nil {
-		return nil, err
-	}
-	g := &Graph{def: def, outputs: make(map[string][]Spec, len(index.nodes)), unnamedVariables: index.unnamedVariables}
-	for name := range index.nodes {
-		op, ok := scratch.Operation(name)
-		if !ok {
-			return nil, fmt.Errorf("TensorFlow did not import operation %q", name)
-		}
-		if g.outputs[name], err = outputSpecs(scratch, op); err != nil {
-			return nil, err
-		}
-	}
-	return g, nil
-}
-
-func outputSpecs(graph *cbridge.Graph, op cbridge.Operation) (specs []Spec, err error) {
-	specs = make([]Spec, op.NumOutputs())
-	for i := range specs {
-		if specs[i], err = specOf(graph, cbridge.Output{Operation: op, Index: int32(i)}); err != nil {
-			return nil, err
-		}
-	}
-	return specs, nil
-}
-
-func (g *Graph) imported() bool { return g != nil && g.def != nil }
 
 // WriteTo writes the graph as a binary GraphDef.
 func (g *Graph) WriteTo(w io.Writer) (int64, error) {
-	if !g.imported() {
-		return 0, fmt.Errorf("tf: write graph: %w", errNoGraph)
-	}
-	n, err := bytes.NewReader(g.def).WriteTo(w)
+	serialized, err := g.checked().Bytes()
 	if err != nil {
-		return n, fmt.Errorf("tf: write graph: %w", err)
+		return 0, wrap(err, "write graph")
 	}
-	return n, nil
+	n, err := bytes.NewReader(serialized).WriteTo(w)
+	return n, wrap(err, "write graph")
 }
 
 // Operation describes one node of a [Graph].
@@ -112,56 +47,39 @@ type Operation struct {
 	ControlInputs []string // operations that run first
 	Outputs       []Spec   // named as in "y:0", with the shapes that TensorFlow can infer
 
-	attrs attrs
+	attrs graphdef.Attrs
 }
 
 // Operations lists the graph's operations, in the order of its GraphDef.
 func (g *Graph) Operations() []Operation {
-	if !g.imported() {
+	nodes, _, err := g.checked().Nodes()
+	if err != nil {
 		return nil
 	}
-	g.parse.Do(g.parseNodes)
-	ops := make([]Operation, len(g.nodes))
-	for i, node := range g.nodes {
-		ops[i] = g.describeNode(node)
-	}
-	return ops
+	return lists.Map(nodes, g.describe)
 }
 
 // Operation finds an operation by name.
 func (g *Graph) Operation(name string) (Operation, error) {
-	if !g.imported() {
-		return Operation{}, fmt.Errorf("tf: find operation: %w", errNoGraph)
+	_, byName, err := g.checked().Nodes()
+	if err == nil && byName[name] == nil {
+		err = &errs.Input{Name: name, Err: errs.NoOperation(name, maps.Keys(byName))}
 	}
-	g.parse.Do(g.parseNodes)
-	node, ok := g.byName[name]
-	if !ok {
-		return Operation{}, fmt.Errorf("tf: find operation: %w", &InputError{Name: name, Err: noOperation(name, maps.Keys(g.byName))})
+	if err != nil {
+		return Operation{}, wrap(err, "find operation")
 	}
-	return g.describeNode(node), nil
+	return g.describe(byName[name]), nil
 }
 
-func (g *Graph) parseNodes() {
-	def := new(tfpb.GraphDef)
-	_ = proto.Unmarshal(g.def, def) // it parsed when it was imported
-	g.nodes, g.byName = def.Node, make(map[string]*tfpb.NodeDef, len(def.Node))
-	for _, node := range def.Node {
-		g.byName[node.Name] = node
+func (g *Graph) describe(node *tfpb.NodeDef) Operation {
+	inputs, controls := graphdef.SplitInputs(node.Input)
+	op := Operation{Name: node.Name, Type: node.Op, Device: node.Device, ControlInputs: controls, attrs: graphdef.AttrsOf(node)}
+	for _, input := range inputs {
+		op.Inputs = append(op.Inputs, input.String())
 	}
-}
-
-func (g *Graph) describeNode(node *tfpb.NodeDef) Operation {
-	op := Operation{Name: node.Name, Type: node.Op, Device: node.Device, attrs: attrsOf(node)}
-	for _, input := range node.Input {
-		if control, ok := strings.CutPrefix(input, "^"); ok {
-			op.ControlInputs = append(op.ControlInputs, control)
-		} else {
-			op.Inputs = append(op.Inputs, parseEndpoint(input).String())
-		}
-	}
-	for i, spec := range g.outputs[node.Name] {
-		spec.Name, spec.Shape = endpoint{node.Name, i}.String(), slices.Clone(spec.Shape)
-		op.Outputs = append(op.Outputs, spec)
+	for i, spec := range g.checked().Outputs(node.Name) {
+		spec.Name = graphdef.Endpoint{Node: node.Name, Index: i}.String()
+		op.Outputs = append(op.Outputs, ownSpec(spec))
 	}
 	return op
 }
@@ -175,12 +93,11 @@ func (o Operation) AttrNames() []string { return slices.Sorted(maps.Keys(o.attrs
 func (o Operation) Attr(name string) (any, error) {
 	attr, ok := o.attrs[name]
 	if !ok {
-		return nil, fmt.Errorf("tf: read attribute of %s: %w", o.Name,
-			inputErrorf(name, "there is no attribute %q; the attributes are %s", name, quoteAll(o.AttrNames())))
+		return nil, wrap(errs.Inputf(name, "there is no attribute %q; the attributes are %s", name, errs.QuoteAll(o.AttrNames())), "read attribute of", o.Name)
 	}
-	value, err := decodeAttr(attr, attrType(o.Type, name))
+	value, err := graphdef.DecodeAttr(o.Type, name, attr)
 	if err != nil {
-		return nil, fmt.Errorf("tf: read attribute %s of %s: %w", name, o.Name, err)
+		return nil, wrap(err, "read attribute", name, "of", o.Name)
 	}
 	return value, nil
 }

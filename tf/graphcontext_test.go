@@ -259,7 +259,7 @@ func TestRemovedGraphIsClosedAndItsPrivateVariablesAreFreed(t *testing.T) {
 		_, err := s.Run(ctx, nil, []string{"y"})
 		looping <- err
 	}()
-	time.Sleep(100 * time.Millisecond)
+	awaitCalls(t, prepared, 1)
 	require.NoError(t, c.Remove("g"))
 	require.ErrorIs(t, <-looping, tf.ErrClosed)
 	_, err = prepared.Call(ctx, nil)

@@ -72,21 +72,24 @@ func TestRemovingAGraphEndsTheCallsInItsQueueAndFreesItsElements(t *testing.T) {
 }
 
 func TestClosingAQueueBehindABlockedEnqueueRespectsItsDeadline(t *testing.T) {
-	s := sessionOn(t, queueGraph(t, "FIFOQueueV2"))
-	x, _ := ramp(t, queuedFloats)
-	for range 2 {
-		_, err := s.Run(t.Context(), tf.Tensors{"x": x}, nil, "put")
-		require.NoError(t, err)
-	}
-	awaitPutters := block(t, s, tf.Tensors{"x": x}, "put")
-	time.Sleep(300 * time.Millisecond) // nothing shows when a run has reached the queue
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	b := tf.NewBuilder()
+	queue := b.Op("FIFOQueueV2", tf.Attrs{"component_types": []tensor.DType{tensor.Int64}, "shapes": []tensor.Shape{{}}, "capacity": 2})
+	b.Named("put").Op("QueueEnqueueManyV2", nil, queue, []any{[]int64{1, 2, 3}})
+	b.Named("size").Op("QueueSizeV2", nil, queue)
+	b.Named("close").Op("QueueCloseV2", nil, queue)
+	s, put := sessionOn(t, builtGraph(t, b)), make(chan error)
+	go func() {
+		_, err := s.Run(context.Background(), nil, nil, "put")
+		put <- err
+	}()
+	// Once two of its three elements are in, the enqueue is blocked inside the queue.
+	require.Eventually(t, func() bool { return fetchAs[int32](t, s, nil, "size")[0] == 2 }, patience, time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	if _, err := s.Run(ctx, nil, nil, "close"); err != nil { // on a slow machine it may get there first
-		require.ErrorIs(t, err, context.DeadlineExceeded)
-	}
+	_, err := s.Run(ctx, nil, nil, "close")
+	require.ErrorIs(t, err, context.DeadlineExceeded)
 	require.NoError(t, s.Close())
-	awaitPutters()
+	require.ErrorIs(t, <-put, tf.ErrModelClosed)
 }
 
 // A fault shows under MALLOC_PERTURB_, which scripts/test.sh sets.

@@ -4,22 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"sync"
-	"sync/atomic"
+
+	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/reload"
 )
 
 // Holder serves one version of a model, and swaps in the next without failing
 // a call. It is safe for concurrent use.
 type Holder struct {
-	config  HolderConfig
-	current atomic.Pointer[heldModel] // nil once closed
-	loading *gate                     // one version loads at a time
-	closing chan struct{}
-
-	mu   sync.Mutex
-	open map[*heldModel]struct{} // loading, serving or draining
+	config   HolderConfig
+	versions *reload.Holder[*Model]
 }
 
 // HolderConfig says how a [Holder] loads each version. The zero value works.
@@ -40,17 +35,10 @@ type Version struct {
 	Dir    string // as it was passed
 }
 
-type heldModel struct {
-	model   *Model
-	version Version
-	users   atomic.Int64 // the Holder is one, until it swaps this model out
-	freed   chan struct{}
-}
-
 // NewHolder loads, warms up and checks the first version, from the SavedModel in dir.
 func NewHolder(ctx context.Context, dir string, config HolderConfig) (*Holder, error) {
 	config.Options = slices.Clone(config.Options)
-	h := &Holder{config: config, loading: newGate(1, unlimited), closing: make(chan struct{}), open: map[*heldModel]struct{}{}}
+	h := &Holder{config: config, versions: reload.New[*Model]()}
 	if err := h.Reload(ctx, dir); err != nil {
 		return nil, err
 	}
@@ -59,27 +47,24 @@ func NewHolder(ctx context.Context, dir string, config HolderConfig) (*Holder, e
 
 var errNoHolder = errors.New("the holder is nil, or did not come from NewHolder")
 
-func (h *Holder) made() bool { return h != nil && h.loading != nil }
+func (h *Holder) made() bool { return h != nil && h.versions != nil }
 
 // Use calls fn with the current version, which stays open until fn returns.
 // Neither the model nor its Signatures may be used after that: ask the model
 // for them each time, which is cheap. The error from fn is returned as it is.
 func (h *Holder) Use(fn func(m *Model, v Version) error) error {
-	if fn == nil {
-		return errors.New("tf: use holder: the function is nil")
+	switch {
+	case fn == nil:
+		return wrap(errors.New("the function is nil"), "use holder")
+	case !h.made():
+		return wrap(errNoHolder, "use holder")
 	}
-	if !h.made() {
-		return fmt.Errorf("tf: use holder: %w", errNoHolder)
+	v, err := h.versions.Enter()
+	if err != nil {
+		return wrap(err, "use holder")
 	}
-	held := h.current.Load()
-	for held != nil && !held.retain() {
-		held = h.current.Load()
-	}
-	if held == nil {
-		return fmt.Errorf("tf: use holder: %w", ErrClosed)
-	}
-	defer h.release(held)
-	return fn(held.model, held.version)
+	defer v.Leave()
+	return fn(v.Value, Version{Number: v.Number, Dir: v.Source})
 }
 
 // Call runs the current version's default signature, and says which version that was.
@@ -98,115 +83,35 @@ func (h *Holder) Call(ctx context.Context, in Tensors) (out Tensors, answered Ve
 // After the swap it waits, for as long as ctx allows, until the old version's
 // last user has left and it is closed. So do not call it from inside [Holder.Use].
 func (h *Holder) Reload(ctx context.Context, dir string) error {
-	old, err := h.replace(ctx, dir)
-	if err != nil {
-		return fmt.Errorf("tf: load %s: %w", dir, err)
+	switch {
+	case !h.made():
+		return wrap(errNoHolder, "load", dir)
+	case ctx == nil:
+		return wrap(errs.ErrNilContext, "load", dir)
 	}
-	if old != nil {
-		h.release(old)
-		select {
-		case <-old.freed:
-		case <-h.closing:
-		case <-ctx.Done():
-		}
-	}
-	return nil
+	load := func() (*Model, error) { return loadSavedModel(dir, h.config.Options) }
+	check := func(next, previous *Model) error { return h.warmUpAndCheck(ctx, next, previous) }
+	return wrap(h.versions.Replace(ctx, dir, load, check), "load", dir)
 }
 
-func (h *Holder) replace(ctx context.Context, dir string) (old *heldModel, err error) {
-	if !h.made() {
-		return nil, errNoHolder
-	}
-	if ctx == nil {
-		return nil, errNilContext
-	}
-	if err := h.loading.enter(ctx, h.closing); err != nil {
-		return nil, err
-	}
-	defer h.loading.leave()
-	if err := h.interrupted(ctx); err != nil {
-		return nil, err
-	}
-	m, err := loadSavedModel(dir, h.config.Options)
-	if err != nil {
-		return nil, err
-	}
-	next := &heldModel{model: m, version: Version{Number: 1, Dir: dir}, freed: make(chan struct{})}
-	next.users.Store(1)
-	defer func() { // also when a callback panics
-		if h.current.Load() != next {
-			h.free(next)
-		}
-	}()
-	if err := h.unlessClosed(func() { h.open[next] = struct{}{} }); err != nil {
-		return nil, err
-	}
-	var previous *Model
-	if old = h.current.Load(); old != nil {
-		previous, next.version.Number = old.model, old.version.Number+1
-	}
-	if err := h.vet(ctx, m, previous); err != nil {
-		return nil, err
-	}
-	return old, h.unlessClosed(func() { h.current.Store(next) })
-}
-
-func (h *Holder) vet(ctx context.Context, m, previous *Model) error {
-	if err := warmUp(ctx, m, previous, h.config.WarmUp); err != nil {
+func (h *Holder) warmUpAndCheck(ctx context.Context, m, previous *Model) error {
+	if err := m.model().WarmUp(ctx, previous.model(), h.config.WarmUp == nil); err != nil {
 		return fmt.Errorf("warm up: %w", err)
+	}
+	if h.config.WarmUp != nil {
+		if err := h.config.WarmUp(ctx, m); err != nil {
+			return fmt.Errorf("warm up: %w", err)
+		}
 	}
 	if h.config.Check != nil {
 		if err := h.config.Check(ctx, m); err != nil {
 			return fmt.Errorf("check: %w", err)
 		}
 	}
-	if m.engine.closed() {
-		return ErrClosed
+	if m.model().Closed() {
+		return ErrModelClosed
 	}
-	return h.interrupted(ctx)
-}
-
-func (h *Holder) interrupted(ctx context.Context) error {
-	if ctx.Err() != nil {
-		return contextError(ctx)
-	}
-	return h.unlessClosed(func() {})
-}
-
-func (h *Holder) unlessClosed(fn func()) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	select {
-	case <-h.closing:
-		return ErrClosed
-	default:
-		fn()
-		return nil
-	}
-}
-
-// retain fails only for a model that has been swapped out and drained.
-func (m *heldModel) retain() bool {
-	for n := m.users.Load(); n > 0; n = m.users.Load() {
-		if m.users.CompareAndSwap(n, n+1) {
-			return true
-		}
-	}
-	return false
-}
-
-func (h *Holder) release(held *heldModel) {
-	if held.users.Add(-1) == 0 {
-		go h.free(held) // not on a caller's time
-	}
-}
-
-func (h *Holder) free(held *heldModel) {
-	_ = held.model.Close() // a run that cannot be stopped frees the model when it ends
-	h.mu.Lock()
-	delete(h.open, held)
-	h.mu.Unlock()
-	close(held.freed)
+	return nil
 }
 
 // Close closes every version as [Model.Close] does, and fails a Reload in
@@ -215,16 +120,5 @@ func (h *Holder) Close() error {
 	if !h.made() {
 		return nil
 	}
-	_ = h.unlessClosed(func() { // a second Close only waits
-		h.current.Store(nil)
-		close(h.closing)
-	})
-	h.mu.Lock()
-	open := slices.Collect(maps.Keys(h.open))
-	h.mu.Unlock()
-	var failures []error
-	for _, held := range open {
-		failures = append(failures, held.model.Close())
-	}
-	return errors.Join(failures...)
+	return h.versions.Close()
 }

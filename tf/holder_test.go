@@ -168,7 +168,9 @@ func TestNewVersionIsReadyForTheOptionsThatCallersUsedOnTheOld(t *testing.T) {
 
 	require.NoError(t, h.Reload(t.Context(), modelDir("unusual")))
 	next, _ := heldNow(t, h)
-	assert.Equal(t, 3, tf.WarmVariations(next, "echo"))
+	for _, name := range []string{"double", "x"} {
+		assert.True(t, tf.IsWarm(signature(t, next, "echo", tf.OnlyOutputs(name), tf.IgnoreExtraInputs())), name)
+	}
 }
 
 func BenchmarkHolder(b *testing.B) {

@@ -15,6 +15,11 @@ import (
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
+func awaitSessionCalls(t *testing.T, s *tf.Session, n int64) {
+	t.Helper()
+	require.Eventually(t, func() bool { return tf.WaitingRunsOf(s) >= n }, patience, time.Millisecond)
+}
+
 func TestCallsStuckOnOneQueueKeepOutNoOtherUserOfTheirFunction(t *testing.T) {
 	b, float := tf.NewBuilder(), []tensor.DType{tensor.Float32}
 	take := b.Function("take", func(f *tf.Builder) (args, results []tf.Output) {
@@ -37,7 +42,7 @@ func TestCallsStuckOnOneQueueKeepOutNoOtherUserOfTheirFunction(t *testing.T) {
 			assert.ErrorIs(t, err, context.Canceled)
 		})
 	}
-	time.Sleep(100 * time.Millisecond)
+	awaitSessionCalls(t, s, 2) // the lane is full
 	runTargets(t, s, "filled/put")
 	_, err := s.Run(ctx, nil, []string{"filled/take"})
 	require.NoError(t, err)
@@ -83,7 +88,9 @@ func TestLoopingConsumersKeepOutNoLoopingProducer(t *testing.T) {
 				assert.NoError(t, err)
 			})
 		}
-		time.Sleep(100 * time.Millisecond)
+		if target == "take" {
+			awaitSessionCalls(t, s, 2) // their lane is full
+		}
 	}
 	callers.Wait()
 }

@@ -2,9 +2,10 @@ package tf
 
 import (
 	"fmt"
-	"sync/atomic"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/internal/engine"
+	"github.com/tensorbridge/tensorbridge/internal/native"
 )
 
 // LibraryInfo describes the TensorFlow library in use.
@@ -24,6 +25,12 @@ func Library() (LibraryInfo, error) {
 	return LibraryInfo{Path: library.Path, Source: library.Source, Version: library.Version}, nil
 }
 
+// LoadOpLibrary registers the custom ops in a shared library for the life of
+// the process, so that graphs which use them can be imported and built.
+func LoadOpLibrary(path string) error {
+	return wrap(native.LoadLibraries(path), "register ops")
+}
+
 // Stats counts what this process holds in TensorFlow, where Go's profilers
 // cannot see. All are zero once everything is closed.
 type Stats struct {
@@ -37,10 +44,8 @@ type Stats struct {
 	AbandonedRuns int64
 }
 
-var abandonedRuns atomic.Int64
-
 // ReadStats returns the current counts. It is cheap enough for a metrics handler.
 func ReadStats() Stats {
 	objects, bytes := cbridge.Live()
-	return Stats{Objects: objects, Bytes: bytes, AbandonedRuns: abandonedRuns.Load()}
+	return Stats{Objects: objects, Bytes: bytes, AbandonedRuns: engine.AbandonedRuns()}
 }

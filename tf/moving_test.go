@@ -54,7 +54,7 @@ func TestContextShedsRemovedGraphsAndKeepsAllElse(t *testing.T) {
 		sizes = append(sizes, tf.NodesAndFunctions(t, c))
 	}
 	require.Equal(t, sizes[1], sizes[2])
-	require.Equal(t, 3, sizes[2][1], "the loop's two functions, and the last that passed")
+	require.Equal(t, 5, sizes[2][1], "two functions for each loop, and the last that passed")
 
 	require.Equal(t, []float32{1, 2}, variableAs[float32](t, c, "w"))
 	require.Equal(t, []float32{1, 2}, fetchAs[float32](t, joined(t, c, "first", weightGraph(t, "", []float32{0, 0})), nil, "y"))
@@ -91,14 +91,17 @@ func TestMovesLoseNoUpdateAndFailNoCall(t *testing.T) {
 			}
 		})
 	}
-	// On a busy machine a move can give up. One that is made leaves a single function.
-	for n, moves := 0, -1; moves < 2 && n < 100; n++ {
-		if passThrough(t, c, n, heavy); tf.NodesAndFunctions(t, c)[1] == 1 {
+	moves := 0
+	for n := 0; moves < 3 && n < 100; n++ { // on a busy machine a move can give up
+		before := tf.EngineOf(c)
+		if passThrough(t, c, n, heavy); tf.EngineOf(c) != before {
 			moves++
 		}
 	}
 	stop()
 	callers.Wait()
+	require.Equal(t, 3, moves)
+	require.Positive(t, min(steps[0], steps[1]))
 	require.Equal(t, []int64{steps[0] + steps[1]}, variableAs[int64](t, c, "steps"))
 }
 

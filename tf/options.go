@@ -7,47 +7,59 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tensorbridge/tensorbridge/internal/engine"
+	"github.com/tensorbridge/tensorbridge/internal/graphctx"
+	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/sched"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// Option configures a model or a session.
+// Option configures a model, a session or a context. One that does not apply
+// where it is passed is an error.
 type Option func(*options)
 
 type options struct {
-	tags    []string
-	hasTags bool
+	graphctx.Config
+	tags []string // nil for the default
 
-	target                     string
-	targetTimeout              time.Duration
-	container                  string
-	clusterVariables, shareAll bool
-	sharedNames                []string
-
-	rawConfig                      []byte
-	intraOpThreads, interOpThreads int
-	cpuDevices                     int
-	visibleGPUs                    []int
-	hasVisibleGPUs                 bool
-	gpuMemoryFraction              float64
-	preallocateGPUMemory           bool
-	softPlacement                  bool
-	opLibraries                    []string
-
-	maxRunning, maxWaiting int
-	limits                 tensor.Limits
-	observer               func(context.Context, CallInfo)
-
+	use use // what is being configured
 	err error
 }
 
-func collectOptions(opts []Option) (*options, error) {
-	o := new(options)
+// use is a set of the functions that take options.
+type use int
+
+const (
+	forModel use = 1 << iota
+	forSession
+	forContext
+	forDevices
+	forToHost
+
+	forGraphs  = forSession | forContext
+	forRunning = forModel | forGraphs
+)
+
+var useNames = map[use]string{forModel: "a model", forSession: "a session", forContext: "a graph context", forDevices: "devices", forToHost: "ToHost"}
+
+func option(name string, uses use, set func(*options)) Option {
+	return func(o *options) {
+		o.require(uses&o.use != 0, "%s does not apply to %s", name, useNames[o.use])
+		set(o)
+	}
+}
+
+func collectOptions(opts []Option, u use) (*options, error) {
+	o := &options{use: u}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(o)
 		}
 	}
-	o.require(!o.clusterVariables || o.target != "", "WithClusterVariables needs WithTarget")
+	o.require(!o.SharesCluster || o.Target != "", "WithClusterVariables needs WithTarget")
+	o.require(o.TargetTimeout == 0 || o.Target != "", "WithTargetTimeout needs WithTarget")
+	o.require(u != forSession || o.SharesCluster || !o.ShareAll && o.SharedNames == nil,
+		"WithSharedNames applies to a session only under WithClusterVariables")
 	return o, o.err
 }
 
@@ -57,18 +69,14 @@ func (o *options) require(ok bool, format string, args ...any) {
 	}
 }
 
-// maxCount bounds thread and device counts. TensorFlow aborts when it cannot
-// start a thread.
-const maxCount = 1024
-
 func (o *options) requireCount(option string, n int) {
-	o.require(n >= 1 && n <= maxCount, "%s(%d): the count must be from 1 to %d", option, n, maxCount)
+	o.require(n >= 1 && n <= native.MaxThreads, "%s(%d): the count must be from 1 to %d", option, n, native.MaxThreads)
 }
 
 // WithTags picks the graph of a SavedModel that has exactly these tags. The
 // default is "serve", or the only graph there is.
 func WithTags(tags ...string) Option {
-	return func(o *options) { o.tags, o.hasTags = slices.Clone(tags), true }
+	return option("WithTags", forModel, func(o *options) { o.tags = append([]string{}, tags...) })
 }
 
 // WithIntraOpThreads sets how many threads one op may split its work over. The
@@ -77,79 +85,83 @@ func WithTags(tags ...string) Option {
 // TensorFlow has one such pool for the process, made with its first model or
 // session. Asking for another size after that is an error.
 func WithIntraOpThreads(n int) Option {
-	return func(o *options) {
+	return option("WithIntraOpThreads", forRunning|forDevices, func(o *options) {
 		o.requireCount("WithIntraOpThreads", n)
-		o.intraOpThreads = n
-	}
+		o.IntraOpThreads = n
+	})
 }
 
 // WithInterOpThreads sets how many threads run a graph's independent branches
 // side by side; the default is GOMAXPROCS. It also limits the calls that may
 // loop at once to n.
 func WithInterOpThreads(n int) Option {
-	return func(o *options) {
+	return option("WithInterOpThreads", forRunning|forDevices, func(o *options) {
 		o.requireCount("WithInterOpThreads", n)
-		o.interOpThreads = n
-	}
+		o.InterOpThreads = n
+	})
 }
 
 // WithCPUDevices makes TensorFlow show n CPU devices, which share the cores and memory.
 func WithCPUDevices(n int) Option {
-	return func(o *options) {
+	return option("WithCPUDevices", forRunning|forDevices, func(o *options) {
 		o.requireCount("WithCPUDevices", n)
-		o.cpuDevices = n
-	}
+		o.CPUDevices = n
+	})
 }
 
 // WithGPUs limits TensorFlow to the GPUs with these CUDA numbers. With none, it
 // uses only the CPU.
 func WithGPUs(ids ...int) Option {
-	return func(o *options) {
+	return option("WithGPUs", forRunning|forDevices, func(o *options) {
 		o.require(len(ids) == 0 || slices.Min(ids) >= 0, "WithGPUs(%v): a GPU's number cannot be negative", ids)
-		o.visibleGPUs, o.hasVisibleGPUs = slices.Clone(ids), true
-	}
+		o.GPUs = append([]int{}, ids...)
+	})
 }
 
 // WithGPUMemory limits TensorFlow to a fraction of each GPU's memory. Memory is
 // taken on demand, unless preallocate is set.
 func WithGPUMemory(fraction float64, preallocate bool) Option {
-	return func(o *options) {
+	return option("WithGPUMemory", forRunning|forDevices, func(o *options) {
 		o.require(fraction > 0 && fraction <= 1, "WithGPUMemory(%v): the fraction must be above 0 and at most 1", fraction)
-		o.gpuMemoryFraction, o.preallocateGPUMemory = fraction, preallocate
-	}
+		o.GPUMemoryFraction, o.PreallocateGPUMemory = fraction, preallocate
+	})
 }
 
 // WithConfig passes a serialized tensorflow.ConfigProto, for settings that have
 // no option of their own. The other options override it.
 func WithConfig(configProto []byte) Option {
-	return func(o *options) { o.rawConfig = slices.Clone(configProto) }
+	return option("WithConfig", forRunning|forDevices, func(o *options) { o.Raw = slices.Clone(configProto) })
 }
 
 // WithOpLibraries loads shared libraries of custom ops first. They stay loaded
 // for the life of the process.
 func WithOpLibraries(paths ...string) Option {
-	return func(o *options) { o.opLibraries = append(o.opLibraries, paths...) }
+	return option("WithOpLibraries", forRunning|forDevices, func(o *options) { o.OpLibraries = append(o.OpLibraries, paths...) })
 }
 
 // WithMaxCalls lets at most running calls proceed at once, and at most waiting
 // more wait their turn. Any others fail at once with [ErrOverloaded]. By default
 // any number may wait. Variables and checkpoints are read and written regardless.
 func WithMaxCalls(running, waiting int) Option {
-	return func(o *options) {
+	return option("WithMaxCalls", forRunning, func(o *options) {
 		o.require(running >= 1 && waiting >= 0, "WithMaxCalls(%d, %d): running must be at least 1, and waiting at least 0", running, waiting)
-		o.maxRunning, o.maxWaiting = running, waiting
-	}
+		o.Limit = sched.NewGate(max(running, 1), waiting)
+	})
 }
 
 // WithLimits replaces the default limits on decoding the variants that calls return.
 func WithLimits(limits tensor.Limits) Option {
-	return func(o *options) { o.limits = limits }
+	return option("WithLimits", forRunning|forToHost, func(o *options) { o.VariantLimits = limits })
 }
 
 // WithObserver calls observe as each call returns, on the caller's goroutine,
 // with the caller's context.
 func WithObserver(observe func(context.Context, CallInfo)) Option {
-	return func(o *options) { o.observer = observe }
+	return option("WithObserver", forRunning, func(o *options) {
+		if o.Observer = nil; observe != nil {
+			o.Observer = func(ctx context.Context, info engine.Info) { observe(ctx, CallInfo(info)) }
+		}
+	})
 }
 
 // CallInfo describes a finished call to an observer.
@@ -162,38 +174,12 @@ type CallInfo struct {
 	Err       error         // what the call returned
 }
 
-// CallOption varies a prepared call.
-type CallOption func(*callOptions)
-
-type callOptions struct {
-	only, keep []string
-	callFlags
-}
-
-type callFlags struct{ hasOnly, keepAll, ignoreExtra, forcePool bool }
-
-// OnlyOutputs fetches just the named outputs, in this order.
-func OnlyOutputs(names ...string) CallOption {
-	return func(o *callOptions) { o.only, o.hasOnly = append(o.only, names...), true }
-}
-
-// KeepOutputs leaves the named outputs, or all of them if none is named, in
-// TensorFlow. Such a tensor feeds any model at no cost and outlives the model
-// that made it. [ToHost] reads it, and Close frees it at once.
-//
-// The call copies its inputs, since a kept output could point at one.
-func KeepOutputs(names ...string) CallOption {
-	return func(o *callOptions) { o.keep, o.keepAll = append(o.keep, names...), o.keepAll || len(names) == 0 }
-}
-
-// IgnoreExtraInputs skips inputs that the signature does not have, which are
-// otherwise an error.
-func IgnoreExtraInputs() CallOption {
-	return func(o *callOptions) { o.ignoreExtra = true }
-}
-
-// ForcePool always runs the graph on TensorFlow's threads. By default a call
-// runs there or on the caller's thread, whichever has proved faster.
-func ForcePool() CallOption {
-	return func(o *callOptions) { o.forcePool = true }
+// WithSharedNames makes a context share these variables although they have
+// default names, or none, in which case they go by their operations' names.
+// Without arguments it shares them all.
+func WithSharedNames(names ...string) Option {
+	return option("WithSharedNames", forGraphs, func(o *options) {
+		o.SharedNames = append(o.SharedNames, names...)
+		o.ShareAll = o.ShareAll || len(names) == 0
+	})
 }

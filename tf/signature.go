@@ -1,8 +1,11 @@
 package tf
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/tensorbridge/tensorbridge/internal/engine"
+	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
@@ -15,33 +18,15 @@ type Tensors = map[string]*tensor.Tensor
 //
 // Every way of calling borrows the inputs. They must not change during the
 // call, and are the caller's again when it returns.
-type Signature struct {
-	engine          *engine
-	route           *route
-	member          *membership // nil outside a graph context
-	forwarding      *forwarding // the same
-	key             string
-	inputs, outputs []port
-	ignoreExtra     bool
-	forcePool       bool
-	couldKeepInputs bool
-}
+type Signature engine.Prepared
 
-var zeroSignature Signature
-
-// orZero lets a nil Signature describe itself as empty, and fail its calls.
-func (s *Signature) orZero() *Signature {
-	if s == nil {
-		return &zeroSignature
-	}
-	return s
-}
+func (s *Signature) prepared() *engine.Prepared { return (*engine.Prepared)(s) }
 
 // Inputs describes the inputs, in the order that [Signature.CallIndexed] takes them.
-func (s *Signature) Inputs() []Spec { return specsOf(s.orZero().inputs) }
+func (s *Signature) Inputs() []Spec { return specsOf(s.prepared().Inputs()) }
 
 // Outputs describes the outputs, in the order that [Signature.CallIndexed] gives them.
-func (s *Signature) Outputs() []Spec { return specsOf(s.orZero().outputs) }
+func (s *Signature) Outputs() []Spec { return specsOf(s.prepared().Outputs()) }
 
 // Call runs the signature. The results are new tensors in Go memory, apart from
 // those that [KeepOutputs] names.
@@ -49,33 +34,29 @@ func (s *Signature) Call(ctx context.Context, in Tensors) (Tensors, error) {
 	return s.call(ctx, in, Tensors{})
 }
 
-// call returns room, filled, if the results are few. Its callers are small
-// enough to inline, so that map can stay on the user's stack.
-func (s *Signature) call(ctx context.Context, in, room Tensors) (Tensors, error) {
-	c := s.newCall(ctx)
-	defer c.end()
-	if err := c.do(c.gatherInputs(in)); err != nil {
+// call reuses the given map for up to 8 outputs. Its callers are small enough
+// to inline, so that map can stay on the user's stack.
+func (s *Signature) call(ctx context.Context, in, reuse Tensors) (Tensors, error) {
+	c := s.prepared().NewCall(ctx)
+	defer c.End()
+	if err := c.Do(c.SetInputs(in), wrapCall); err != nil {
 		return nil, err
 	}
-	return c.namedResults(room), nil
+	return c.Results(reuse), nil
 }
 
 // CallInto runs the signature and copies each output into the tensor of its
 // name in out, which must have the output's dtype and shape. Outputs that out
 // lacks are added to it as new tensors. On error, out is unchanged.
 func (s *Signature) CallInto(ctx context.Context, in, out Tensors) error {
-	c := s.newCall(ctx)
-	defer c.end()
-	err := c.gatherInputs(in)
-	if err == nil {
-		err = c.gatherDestinations(out)
-	}
-	if err := c.do(err); err != nil {
+	c := s.prepared().NewCall(ctx)
+	defer c.End()
+	if err := c.Do(cmp.Or(c.SetInputs(in), c.SetDestinations(out)), wrapCall); err != nil {
 		return err
 	}
-	for i, result := range c.results {
+	for i, result := range c.Out {
 		if result != nil {
-			out[s.outputs[i].Name] = result
+			out[c.Outputs()[i].Name] = result
 		}
 	}
 	return nil
@@ -86,19 +67,12 @@ func (s *Signature) CallInto(ctx context.Context, in, out Tensors) error {
 // of out is set to a new tensor and any other is filled, so clear out before
 // reusing it if the earlier results are still needed.
 func (s *Signature) CallIndexed(ctx context.Context, in, out []*tensor.Tensor) error {
-	c := s.newCall(ctx)
-	defer c.end()
-	var err error
-	if len(in) != len(c.inputs) || len(out) != len(c.outputs) {
-		err = inputErrorf("", "got %d inputs and %d outputs; the inputs are %s and the outputs are %s",
-			len(in), len(out), namesOf(c.inputs), namesOf(c.outputs))
-	}
-	copy(c.given, in)
-	copy(c.destinations, out)
-	if err := c.do(err); err != nil {
+	c := s.prepared().NewCall(ctx)
+	defer c.End()
+	if err := c.Do(c.SetInOrder(in, out), wrapCall); err != nil {
 		return err
 	}
-	for i, result := range c.results {
+	for i, result := range c.Out {
 		if result != nil {
 			out[i] = result
 		}
@@ -112,15 +86,15 @@ func (s *Signature) CallIndexed(ctx context.Context, in, out []*tensor.Tensor) e
 // their storage, are closed when fn returns or panics. Strings, variants and
 // kept outputs come as they do from Call. The error from fn is returned as it is.
 func (s *Signature) CallView(ctx context.Context, in Tensors, fn func(out Tensors) error) error {
-	c := s.newCall(ctx)
-	defer c.end()
-	c.viewing = true
-	err := c.gatherInputs(in)
+	c := s.prepared().NewCall(ctx)
+	defer c.End()
+	c.View = true
+	err := c.SetInputs(in)
 	if fn == nil {
-		err = inputErrorf("", "the function for the outputs is nil")
+		err = errs.Inputf("", "the function for the outputs is nil")
 	}
-	if err := c.do(err); err != nil {
+	if err := c.Do(err, wrapCall); err != nil {
 		return err
 	}
-	return fn(c.namedResults(nil))
+	return fn(c.Results(nil))
 }

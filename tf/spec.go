@@ -3,6 +3,10 @@ package tf
 import (
 	"slices"
 
+	"github.com/tensorbridge/tensorbridge/internal/engine"
+	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/internal/variables"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
@@ -16,62 +20,21 @@ type Spec struct {
 }
 
 // String formats the dtype and shape as "float32[-1,64]", or "float32[...]" for any rank.
-func (s Spec) String() string {
-	if s.AnyRank {
-		return s.DType.String() + "[...]"
-	}
-	return s.DType.String() + s.Shape.String()
+func (s Spec) String() string { return graphdef.Spec(s).String() }
+
+// ownSpec returns a Spec that the user may change.
+func ownSpec(s graphdef.Spec) Spec {
+	s.Shape = slices.Clone(s.Shape)
+	return Spec(s)
 }
 
-func (s *Spec) fits(shape []int64) bool {
-	if s.AnyRank {
-		return true
-	}
-	if len(shape) != len(s.Shape) {
-		return false
-	}
-	for i, size := range s.Shape {
-		if size >= 0 && size != shape[i] {
-			return false
-		}
-	}
-	return true
+func specsOf(ports engine.Ports) []Spec {
+	return lists.Map(ports, func(p engine.Port) Spec { return ownSpec(p.Spec) })
 }
 
-// port ties a Spec to a tensor of the graph.
-type port struct {
-	Spec
-	at       endpoint
-	fallback *tensor.Tensor // an Optional input's default
-	summed   bool           // a variant input that could reach AddN or ZerosLike
-	kept     bool           // an output that stays in TensorFlow
-}
-
-func specsOf(ports []port) []Spec {
-	specs := make([]Spec, len(ports))
-	for i, p := range ports {
-		specs[i] = p.Spec
-		specs[i].Shape = slices.Clone(p.Shape)
+func variableSpecs(vars []*variables.Variable) []Spec {
+	if vars == nil {
+		return nil
 	}
-	return specs
-}
-
-func namesOf(ports []port) string {
-	names := make([]string, len(ports))
-	for i, p := range ports {
-		names[i] = p.Name
-	}
-	return quoteAll(names)
-}
-
-func endpointsOf(ports []port) []endpoint {
-	endpoints := make([]endpoint, len(ports))
-	for i, p := range ports {
-		endpoints[i] = p.at
-	}
-	return endpoints
-}
-
-func indexOf(ports []port, name string) int {
-	return slices.IndexFunc(ports, func(p port) bool { return p.Name == name })
+	return lists.Map(vars, func(v *variables.Variable) Spec { return ownSpec(v.Spec) })
 }

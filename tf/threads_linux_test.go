@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/internal/native"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
@@ -97,7 +98,7 @@ func TestThreadCountsFollowTheOptionsOrElseTheCPULimit(t *testing.T) {
 			for range 2 { // models share both pools
 				call(t, signature(t, load(t, "mlp", c.options...), "", tf.ForcePool()), tf.Tensors{"x": x})
 			}
-			threads, _ := tf.NativeThreads()
+			threads, _ := native.Threads()
 			assert.InDelta(t, c.intraOp+c.interOp+1, threads, 2) // TensorFlow has an odd thread or two besides
 
 			_, err := tf.LoadSavedModel(modelDir("affine"), tf.WithIntraOpThreads(c.intraOp+1))

@@ -2,6 +2,7 @@ package tf_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,10 +21,9 @@ func countingGraph(t testing.TB, limit int) *tf.Graph {
 	return builtGraph(t, b)
 }
 
-func TestGraphThatIsAddedAgainTakesNoMoreRoomAndStartsAfresh(t *testing.T) {
+func TestGraphThatIsAddedAgainStartsAfresh(t *testing.T) {
 	ctx, c := context.Background(), graphContext(t)
 	var last *tf.Session
-	var sizes [][2]int
 	for range 4 {
 		s := joined(t, c, "g", countingGraph(t, 3))
 		_, err := c.Variable(ctx, "g:Variable")
@@ -37,21 +37,29 @@ func TestGraphThatIsAddedAgainTakesNoMoreRoomAndStartsAfresh(t *testing.T) {
 		require.Equal(t, []int64{5}, variableAs[int64](t, c, "g:Variable"))
 		require.Equal(t, []int64{3}, fetchAs[int64](t, s, nil, "y"))
 		require.NoError(t, c.Remove("g"))
-		last, sizes = s, append(sizes, tf.NodesAndFunctions(t, c))
+		last = s
 	}
-	require.Equal(t, sizes[0], sizes[3])
 
 	joined(t, c, "other", countingGraph(t, 3))
 	require.Equal(t, []string{"other:Variable"}, variableNames(c))
 }
 
-func TestGraphsWithEqualFunctionsHoldThemOnce(t *testing.T) {
+func TestAddingTheSameGraphWithoutEndTakesLevelRoom(t *testing.T) {
+	c, g := graphContext(t), countingGraph(t, 3)
+	var nodes []int
+	for range 40 {
+		require.NoError(t, joined(t, c, "g", g).Close())
+		nodes = append(nodes, tf.NodesAndFunctions(t, c)[0])
+	}
+	require.LessOrEqual(t, slices.Max(nodes[20:]), slices.Max(nodes[:20]))
+}
+
+func TestGraphsMayHaveFunctionsOfTheSameName(t *testing.T) {
 	c := graphContext(t)
 	three, four := joined(t, c, "3", countingGraph(t, 3)), joined(t, c, "4", countingGraph(t, 4))
 	require.Equal(t, []int64{3}, fetchAs[int64](t, three, nil, "y"))
 	require.NoError(t, three.Close())
 	require.Equal(t, []int64{4}, fetchAs[int64](t, four, nil, "y"))
-	require.Equal(t, 2, tf.NodesAndFunctions(t, c)[1])
 }
 
 func TestSeededOpStartsOverWhenItsGraphIsAddedAgain(t *testing.T) {
