@@ -97,35 +97,30 @@ func ParseFlat(data []byte) (*Map, error) {
 // is closed or collected, and no call or view is using it. On error, release
 // does not run and data is still the caller's.
 func AdoptFlat(data []byte, release func()) (*Map, error) {
-	m, err := block{data: data, release: release}.adopt()
+	m, err := adoptFlat(data, len(data), release)
 	if err != nil {
 		return nil, fmt.Errorf("tensormap: adopt flat: %w", err)
 	}
 	return m, nil
 }
 
-// block is a flat form in memory that must be released.
-type block struct {
-	data    []byte
-	release func()
-	gate    *storage.Gate // nil unless data's pages may be replaced
-}
-
-// adopt leaves the block with the caller if it fails.
-func (b block) adopt() (*Map, error) {
-	if b.release == nil {
-		return torchCodec.Parse(b.data, nil)
+// adoptFlat leaves data with the caller if it fails. foreignBytes is how much of
+// data the collector cannot see.
+func adoptFlat(data []byte, foreignBytes int, release func()) (*Map, error) {
+	if release == nil {
+		return torchCodec.Parse(data, nil)
 	}
 	adopted := false
-	owner := storage.NewBuffer(len(b.data), func() {
+	owner := storage.NewBuffer(foreignBytes, func() {
 		if adopted {
-			b.release()
+			release()
 		}
 	})
-	owner.Gate = b.gate
-	m, err := torchCodec.Parse(b.data, owner)
-	if adopted = err == nil; !adopted {
+	m, err := torchCodec.Parse(data, owner)
+	if err != nil {
 		owner.Drop()
+		return nil, err
 	}
-	return m, err
+	adopted = true
+	return m, nil
 }

@@ -11,14 +11,11 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 )
 
-// OpenFlat maps a file in the flat form into memory, and returns a map that owns
-// the mapping as in [AdoptFlat]. Writing to its tensors never changes the file,
-// and changing the file never changes them: whoever opens it for writing waits
-// while the map copies it to memory of its own.
+// OpenFlat reads a file in the flat form into memory, and returns a map that owns
+// its tensors as in [AdoptFlat]. Writing to them never changes the file, and
+// changing the file never changes them.
 //
-// That takes a Linux file lease. Where there is none to be had, such as for
-// another user's file, on a network file system or with very many files mapped,
-// the file is read instead.
+// To map a file instead, pass your own mapping to AdoptFlat, as its example does.
 func OpenFlat(path string) (*Map, error) {
 	m, err := openFlat(path)
 	if err != nil {
@@ -28,42 +25,42 @@ func OpenFlat(path string) (*Map, error) {
 }
 
 func openFlat(path string) (*Map, error) {
+	data, err := readRegularFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return adoptFlat(data, 0, func() {}) // Go memory, so there is nothing to release
+}
+
+// readRegularFile is os.ReadFile, but refuses what could block, exhaust memory or
+// give a mix of two versions of the file.
+func readRegularFile(path string) ([]byte, error) {
 	// Without O_NONBLOCK, opening a pipe would wait for its writer.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
-	b, mapped := mapFile(file)
-	if !mapped {
-		defer func() { _ = file.Close() }()
-		if b, err = readFile(file); err != nil {
-			return nil, err
-		}
-	}
-	m, err := b.adopt()
+	defer func() { _ = file.Close() }()
+	before, err := file.Stat()
 	if err != nil {
-		b.release()
+		return nil, err
 	}
-	return m, err
-}
-
-func readFile(file *os.File) (block, error) {
-	info, err := file.Stat()
-	if err != nil {
-		return block{}, err
+	if !before.Mode().IsRegular() {
+		return nil, errors.New("not a regular file")
 	}
-	if !info.Mode().IsRegular() {
-		return block{}, errors.New("not a regular file")
+	if err := storage.CheckAlloc(int(min(before.Size(), math.MaxInt)), 1); err != nil {
+		return nil, err
 	}
-	if err := storage.CheckAlloc(int(min(info.Size(), math.MaxInt)), 1); err != nil {
-		return block{}, fmt.Errorf("it cannot be mapped safely, and is %w", err)
-	}
-	data := storage.AllocDirty(int(info.Size()))
+	data := storage.AllocDirty(int(before.Size()))
 	if _, err := io.ReadFull(file, data); err != nil {
-		return block{}, err
+		return nil, err
 	}
-	if after, err := file.Stat(); err == nil && !after.ModTime().Equal(info.ModTime()) {
-		return block{}, errors.New("it was written to while it was being read")
+	after, err := file.Stat()
+	if err != nil {
+		return nil, err
 	}
-	return block{data: data, release: func() {}}, nil
+	if !after.ModTime().Equal(before.ModTime()) {
+		return nil, errors.New("it was written to while it was being read")
+	}
+	return data, nil
 }

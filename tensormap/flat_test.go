@@ -316,8 +316,22 @@ func TestWritingToAnOpenedFilesTensorsLeavesTheFileAlone(t *testing.T) {
 	after, err := os.ReadFile(path)
 	require.NoError(t, err)
 	assert.Equal(t, flatBytes(pairEntry), after)
-	mappings, _ := os.ReadFile("/proc/self/maps")
-	assert.NotContains(t, string(mappings), path)
+}
+
+func TestOpenedTensorsKeepTheirValuesUntilCloseWhateverHappensToTheFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "map.bin")
+	require.NoError(t, os.WriteFile(path, flatBytes(pairEntry), 0o600))
+	m, err := tensormap.OpenFlat(path)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path, make([]byte, 100), 0o600))
+	assert.Equal(t, []int32{1, 2}, flatValues[int32](t, m, "ab"))
+	require.NoError(t, os.Truncate(path, 0))
+	assert.Equal(t, []int32{1, 2}, flatValues[int32](t, m, "ab"))
+
+	value, _ := m.Get("ab")
+	require.NoError(t, m.Close())
+	_, err = tensor.Values[int32](value)
+	assert.ErrorIs(t, err, tensor.ErrClosed)
 }
 
 func TestOpenFlatNamesTheFileThatItCannotRead(t *testing.T) {

@@ -108,16 +108,11 @@ func (a *Array) acquire(evenOpaque bool) error {
 	case (a.lent || b.scoped) && b.revoked.Load() || !b.retain():
 		return ErrClosed
 	}
-	var err error
 	if b.Native != nil && !evenOpaque {
-		err = ErrOpaque
-	} else if b.Gate != nil {
-		err = b.Gate.enter()
-	}
-	if err != nil {
 		b.Drop()
+		return ErrOpaque
 	}
-	return err
+	return nil
 }
 
 // Unowned reports whether a set-up Array is open and in Go memory, so that a hot
@@ -127,7 +122,7 @@ func (a *Array) Unowned() bool { return a.layout.Buffer == nil && !a.closed.Load
 // Release ends one successful Acquire or AcquireAny.
 func (a *Array) Release() {
 	if b := a.layout.Buffer; b != nil {
-		b.endUse()
+		b.Drop()
 	}
 }
 

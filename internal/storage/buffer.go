@@ -21,8 +21,6 @@ type Buffer struct {
 	Native any
 	// Allocator is the tensor.Allocator that the memory came from, else nil.
 	Allocator any
-	// Gate, if not nil, is passed by every use.
-	Gate *Gate
 
 	holds   atomic.Int64
 	loans   atomic.Int64 // lent Arrays that are not closed
@@ -75,13 +73,6 @@ func (b *Buffer) Hold() { b.holds.Add(1) }
 // Drop gives up one hold. A panic in the release is logged, because whoever
 // happens to drop last is rarely the code that could handle it.
 func (b *Buffer) Drop() {
-	logPanic(b.drop())
-}
-
-func (b *Buffer) endUse() {
-	if b.Gate != nil {
-		b.Gate.leave()
-	}
 	if b.holds.Add(-1) == 0 {
 		logPanic(b.free())
 	}
