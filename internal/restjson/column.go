@@ -55,13 +55,6 @@ func (c *column) element(s *scanner) error {
 		c.strings = append(c.strings, value)
 		return err
 	}
-	if c.spec.DType == tensor.Float32 {
-		if f, n := plainFloat32(s.data[s.pos:]); n > 0 {
-			s.pos += n
-			c.add(uint64(math.Float32bits(f)))
-			return nil
-		}
-	}
 	start := s.pos
 	word := s.word()
 	if word == "" {

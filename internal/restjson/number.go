@@ -54,40 +54,6 @@ func splitNumber(word string) (d decimal, ok bool) {
 	return d, digits != "" && rest == ""
 }
 
-// plainFloat32 reads, in one pass, the usual number: up to 19 digits and no
-// exponent. It returns the bytes used, or 0 to leave the text to parseFloat.
-func plainFloat32(text []byte) (float32, int) {
-	var sign uint32
-	if len(text) > 0 && text[0] == '-' {
-		sign = 1
-	}
-	first := int(sign)
-	mantissa, dot := addDigits(0, text, first)
-	end, decimals := dot, 0
-	if end+1 < len(text) && text[end] == '.' && text[end+1]-'0' <= 9 {
-		mantissa, end = addDigits(mantissa, text, dot+1)
-		decimals = end - dot - 1
-	}
-	whole := dot - first
-	if whole == 0 || whole > 1 && text[first] == '0' || whole+decimals > 19 || end == len(text) || !endsWord[text[end]] {
-		return 0, 0
-	}
-	// f is off by at most two units in its last place. That can change the
-	// float32 only if f is about halfway between two, by its 29 spare bits.
-	f := float64(mantissa) / math.Pow10(decimals)
-	if spare := int(math.Float64bits(f)&(1<<29-1)) - 1<<28; -4 <= spare && spare <= 4 {
-		return 0, 0
-	}
-	return math.Float32frombits(math.Float32bits(float32(f)) | sign<<31), end
-}
-
-func addDigits(n uint64, text []byte, i int) (_ uint64, end int) {
-	for ; i < len(text) && text[i]-'0' <= 9; i++ {
-		n = 10*n + uint64(text[i]-'0')
-	}
-	return n, i
-}
-
 func parseFloat(word string, bits int) (float64, error) {
 	if _, ok := splitNumber(word); !ok {
 		switch word {

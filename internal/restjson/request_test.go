@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"math"
 	"math/rand/v2"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -64,25 +63,6 @@ func TestValuesAreReadExactly(t *testing.T) {
 		require.NoError(t, err, text)
 		assertSame(t, want, got, text)
 	}
-}
-
-func TestPlainFloatsAreRoundedAsStrconvRoundsThem(t *testing.T) {
-	random, quick := rand.New(rand.NewPCG(1, 2)), 0
-	for i := range 200_000 {
-		low := float32(random.NormFloat64() * math.Pow10(random.IntN(16)-5))
-		f := float64(low)
-		if i%2 == 0 { // the hard case: next to halfway between two float32s
-			f = (f + float64(math.Nextafter32(low, 0))) / 2
-		}
-		word := strconv.FormatFloat(f, 'f', random.IntN(19), 64)
-		if got, n := plainFloat32([]byte(word + "]")); n > 0 {
-			quick++
-			if want, _ := strconv.ParseFloat(word, 32); n != len(word) || math.Float32bits(float32(want)) != math.Float32bits(got) {
-				require.Failf(t, "wrong float", "%s gave %v", word, got)
-			}
-		}
-	}
-	assert.Greater(t, quick, 100_000)
 }
 
 func TestBadValuesAreRefusedWithTheirCause(t *testing.T) {
