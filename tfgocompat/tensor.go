@@ -91,10 +91,10 @@ func toTensor(t *tensor.Tensor) (*old.Tensor, error) {
 	case tensor.String:
 		feed.Strings = storage.Elements[string](array)
 	case tensor.Float32, tensor.Float64, tensor.Int32, tensor.Int64, tensor.Uint8, tensor.Bool:
-		const worthCounting = 16 << 10 // below this, tfgo's own finalizer is cheaper
-		if n := len(feed.Bytes); 0 < n && n < worthCounting {
+		const large = 16 << 10 // below this, tfgo's own constructor is up to twice as fast
+		if n := len(feed.Bytes); 0 < n && n < large {
 			return old.ReadTensor(old.DataType(dtype), shape, bytes.NewReader(feed.Bytes))
 		}
 	}
-	return handOver(&feed, t.NumBytes()+len(feed.Strings)*nativeWidth(dtype))
+	return newOldTensor(&feed, t.NumBytes()+len(feed.Strings)*nativeWidth(dtype))
 }

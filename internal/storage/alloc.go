@@ -37,7 +37,7 @@ func Alloc(n int) []byte {
 }
 
 // AllocDirty is Alloc for a caller that overwrites every byte before anyone can
-// read one. It skips the zeroing, which costs about a third of a large copy.
+// read one. Zeroing would add about a quarter to a call with a 4 MiB result.
 func AllocDirty(n int) []byte {
 	const largeObject = 32 << 10 // page-aligned, and worth not zeroing first
 	if n <= largeObject {

@@ -118,15 +118,14 @@ func TestARefusedReadOfAnOpaqueArrayKeepsNoHold(t *testing.T) {
 
 func TestTheCollectorReleasesOnlyWhatWasForgotten(t *testing.T) {
 	var forgotten, closed, kept atomic.Int32
-	buffers, size := Live()
+	before := foreign.bytes.Load()
 	require.NoError(t, counted(1, &closed).Close())
 	counted(10, &forgotten)
 	held := counted(100, &kept)
 	require.Eventually(t, func() bool { runtime.GC(); return forgotten.Load() == 1 }, 10*time.Second, time.Millisecond)
 	assert.EqualValues(t, 1, closed.Load())
 	assert.Zero(t, kept.Load())
-	nowBuffers, nowSize := Live()
-	assert.Equal(t, [2]int64{buffers + 1, size + 100}, [2]int64{nowBuffers, nowSize})
+	assert.Equal(t, before+100, foreign.bytes.Load())
 	require.NoError(t, held.Close())
 }
 

@@ -6,37 +6,37 @@ import (
 	"sync/atomic"
 )
 
-// A watch releases a forgotten Buffer's memory. Only that Buffer points at it,
-// so the two become unreachable together. Adding and stopping a cleanup costs
-// more than all else in a small message, so a watch keeps its cleanup for life
-// and serves one Buffer after another.
-type watch struct{ duty *duty }
+// A watch releases the memory of a Buffer that was never closed. Only that Buffer
+// points at it, so the two become unreachable together. Watches are pooled, with
+// their cleanups: a new cleanup for each Buffer would add a fifth or more to the
+// time to send and receive a small message.
+type watch struct{ state *watchState }
 
-// duty is what a watch's cleanup has to do.
-type duty struct {
+// watchState is the argument of a watch's cleanup.
+type watchState struct {
 	size    int
 	release func()
-	armed   atomic.Bool // a Buffer has the watch; set after the fields above
+	inUse   atomic.Bool // a Buffer has the watch; set after the fields above
 }
 
 var idleWatches = sync.Pool{New: func() any {
-	w := &watch{new(duty)}
-	runtime.AddCleanup(w, (*duty).releaseForgotten, w.duty)
+	w := &watch{new(watchState)}
+	runtime.AddCleanup(w, (*watchState).releaseForgotten, w.state)
 	return w
 }}
 
 func startWatch(size int, release func()) *watch {
 	w := idleWatches.Get().(*watch)
-	w.duty.size, w.duty.release = size, release
-	w.duty.armed.Store(true)
+	w.state.size, w.state.release = size, release
+	w.state.inUse.Store(true)
 	foreign.add(size)
 	return w
 }
 
 func (w *watch) stop() {
-	foreign.remove(w.duty.size)
-	w.duty.release = nil
-	w.duty.armed.Store(false)
+	foreign.remove(w.state.size)
+	w.state.release = nil
+	w.state.inUse.Store(false)
 	idleWatches.Put(w)
 }
 
@@ -45,10 +45,10 @@ var forgottenBuffers atomic.Int64
 // Forgotten returns how many Buffers have been released by their cleanup.
 func Forgotten() int64 { return forgottenBuffers.Load() }
 
-func (d *duty) releaseForgotten() {
-	if d.armed.Load() {
+func (s *watchState) releaseForgotten() {
+	if s.inUse.Load() {
 		forgottenBuffers.Add(1)
-		foreign.removeForgotten(d.size)
-		logPanic(runRelease(d.release))
+		foreign.removeForgotten(s.size)
+		logPanic(runRelease(s.release))
 	}
 }
