@@ -49,7 +49,7 @@ func soak(s settings, report io.Writer) error {
 	var failures []error
 	for _, p := range chosen {
 		start := time.Now()
-		resident, err := p.measure(s.models)
+		resident, err := p.measure(s.models, residentMiB)
 		if err != nil {
 			return fmt.Errorf("%s: %w", p.name, err)
 		}
@@ -57,13 +57,13 @@ func soak(s settings, report io.Writer) error {
 		fmt.Fprintf(report, "%-9s %7d steps in %3.0f s; MiB after each tenth %.0f; growth %+.1f\n",
 			p.name, p.steps, time.Since(start).Seconds(), resident, growth)
 		tolerance := s.tolerance
-		if p.forgets {
+		if p.leavesOpen {
 			tolerance += collectorSlack
 		}
 		if growth > tolerance {
 			failures = append(failures, fmt.Errorf("%s: resident memory grew by %.1f MiB", p.name, growth))
 		}
-		if left := tf.ReadStats(); !p.forgets && left != (tf.Stats{}) {
+		if left := tf.ReadStats(); !p.leavesOpen && left != (tf.Stats{}) {
 			failures = append(failures, fmt.Errorf("%s: left %+v in TensorFlow", p.name, left))
 		}
 	}
@@ -71,20 +71,22 @@ func soak(s settings, report io.Writer) error {
 }
 
 const (
-	samples = 10
+	samples    = 10
+	growthSpan = 4 // in samples
 	// collectorSlack is in MiB. Forgotten tensors wait for a collection, and
 	// TensorFlow's allocator keeps the most that one of those has ever left waiting.
 	collectorSlack = 24
 )
 
-// growthOf compares the last trough with the one in the middle. A leak lifts the
-// troughs, and the collector's saw teeth do not.
+// growthOf compares the least of the last three samples with the least of three
+// that are growthSpan earlier. A leak raises those minimums, and garbage does not.
 func growthOf(resident []float64) float64 {
-	return slices.Min(resident[samples-3:]) - slices.Min(resident[samples/2-2:samples/2+1])
+	const last = samples - 3
+	return slices.Min(resident[last:]) - slices.Min(resident[last-growthSpan:][:3])
 }
 
-// measure returns the resident MiB after each tenth of the phase.
-func (p phase) measure(folder string) (resident []float64, err error) {
+// measure runs the phase, and returns what readMiB gave after each tenth of it.
+func (p phase) measure(folder string, readMiB func() (float64, error)) (resident []float64, err error) {
 	models := &models{folder: folder}
 	defer func() { err = errors.Join(err, models.close()) }()
 	step := p.start(models)
@@ -95,7 +97,7 @@ func (p phase) measure(folder string) (resident []float64, err error) {
 		if err := inParallel(p.callers, p.steps*tenth/samples, p.steps*(tenth+1)/samples, step); err != nil {
 			return nil, err
 		}
-		mib, err := residentMiB()
+		mib, err := readMiB()
 		if err != nil {
 			return nil, err
 		}

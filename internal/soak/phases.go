@@ -22,7 +22,7 @@ type phase struct {
 	name           string
 	steps, callers int
 	start          func(*models) (step func(i int) error)
-	forgets        bool // it leaves tensors to the collector
+	leavesOpen     bool // it closes no outputs, so the collector must free them
 }
 
 func phases(s settings) []phase {
@@ -32,23 +32,25 @@ func phases(s settings) []phase {
 		{name: "cancelled", steps: s.calls / 10, callers: 8, start: cancelledCalls},
 		{name: "cycles", steps: s.cycles, callers: 1, start: loadCycles},
 		{name: "reloads", steps: s.cycles, callers: 1, start: reloads},
-		{name: "forgotten", steps: s.calls / 10, callers: 4, start: forgottenOutputs, forgets: true},
+		{name: "forgotten", steps: s.calls / 10, callers: 4, start: forgottenOutputs, leavesOpen: true},
 	}
 }
 
-// models opens what a phase needs, and remembers its first failure.
+// models opens what a phase needs, and collects the errors.
 type models struct {
 	folder string
 	open   []io.Closer
 	err    error
 }
 
-func (m *models) signature(name, key string, opts ...tf.CallOption) (s *tf.Signature) {
+func (m *models) signature(name, key string, opts ...tf.CallOption) *tf.Signature {
 	model, err := tf.LoadSavedModel(filepath.Join(m.folder, name))
-	if err == nil {
-		m.open = append(m.open, model)
-		s, err = model.Signature(key, opts...)
+	if err != nil {
+		m.err = errors.Join(m.err, err)
+		return nil
 	}
+	m.open = append(m.open, model)
+	s, err := model.Signature(key, opts...)
 	m.err = errors.Join(m.err, err)
 	return s
 }
@@ -183,7 +185,7 @@ func forgottenOutputs(m *models) func(int) error {
 	}
 }
 
-// loadCycles goes round models with weights, tables, loops and variants.
+// loadCycles loads and closes, in turn, models with weights, tables, loops and variants.
 func loadCycles(m *models) func(int) error {
 	return func(i int) error {
 		name := []string{"mlp", "text", "lstm", "maps", "ranking"}[i%5]
@@ -198,8 +200,10 @@ func loadCycles(m *models) func(int) error {
 func reloads(m *models) func(int) error {
 	dir := filepath.Join(m.folder, "ranking")
 	holder, err := tf.NewHolder(context.Background(), dir, tf.HolderConfig{})
-	if m.err = err; err == nil {
-		m.open = append(m.open, holder)
+	if err != nil {
+		m.err = err
+		return nil
 	}
+	m.open = append(m.open, holder)
 	return func(int) error { return holder.Reload(context.Background(), dir) }
 }
