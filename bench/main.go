@@ -82,10 +82,11 @@ func run() error {
 	var failures error
 	for _, g := range chosen {
 		t, err := g.measure()
-		if err == nil && *write {
-			err = writeDocs(*repo, t)
+		if err != nil {
+			failures = errors.Join(failures, err)
+		} else if *write {
+			failures = errors.Join(failures, writeDocs(*repo, t))
 		}
-		failures = errors.Join(failures, err)
 		if *markdown {
 			fmt.Println(t.markdown())
 		} else {

@@ -23,6 +23,8 @@ const (
 	peerBytes = 2
 )
 
+const privateMode = 0o600
+
 // file is an open segment.
 type file struct {
 	path   string
@@ -32,25 +34,33 @@ type file struct {
 
 // openFile opens a file that only this user can have written.
 func openFile(path string, flags int) (*file, error) {
-	const private = 0o600
-	fd, err := unix.Open(path, flags|unix.O_RDWR|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, private)
+	fd, err := unix.Open(path, flags|unix.O_RDWR|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, privateMode)
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: path, Err: err}
 	}
 	f := &file{path: path, fd: fd}
-	info, err := f.stat()
-	if err == nil && (info.Mode&unix.S_IFMT != unix.S_IFREG || info.Mode&0o077 != 0 || int(info.Uid) != os.Geteuid()) {
-		err = fmt.Errorf("%s is not a file private to user %d (owner %d, mode %#o): %w",
-			path, os.Geteuid(), info.Uid, info.Mode&^unix.S_IFMT, os.ErrPermission)
-	}
-	if err == nil && flags&unix.O_CREAT != 0 && info.Mode&private != private {
-		err = os.NewSyscallError("fchmod", unix.Fchmod(fd, private)) // despite the umask
-	}
-	if err != nil {
+	if err := f.ensurePrivate(flags&unix.O_CREAT != 0); err != nil {
 		f.close()
 		return nil, err
 	}
 	return f, nil
+}
+
+// ensurePrivate refuses a file that others can reach. When creating, it also adds
+// the permissions that the umask took away.
+func (f *file) ensurePrivate(creating bool) error {
+	info, err := f.stat()
+	if err != nil {
+		return err
+	}
+	if info.Mode&unix.S_IFMT != unix.S_IFREG || info.Mode&0o077 != 0 || int(info.Uid) != os.Geteuid() {
+		return fmt.Errorf("%s is not a file private to user %d (owner %d, mode %#o): %w",
+			f.path, os.Geteuid(), info.Uid, info.Mode&^unix.S_IFMT, os.ErrPermission)
+	}
+	if creating && info.Mode&privateMode != privateMode {
+		return os.NewSyscallError("fchmod", unix.Fchmod(f.fd, privateMode))
+	}
+	return nil
 }
 
 func (f *file) close() {

@@ -196,17 +196,17 @@ func (p *peer) serveOthers() {
 
 // answer gives w room or an error, and reports false if it has to go on waiting.
 func (p *peer) answer(w *waiter, reserve func(uint64) (lease, bool)) bool {
-	var (
-		g  grant
-		ok bool
-	)
-	if g.err = p.sendable(); g.err == nil {
-		if g.lease, ok = reserve(w.size); !ok {
-			return false
-		}
+	if err := p.sendable(); err != nil {
+		p.line.remove(w)
+		w.granted <- grant{err: err}
+		return true
+	}
+	l, ok := reserve(w.size)
+	if !ok {
+		return false
 	}
 	p.line.remove(w)
-	w.granted <- g
+	w.granted <- grant{lease: l}
 	return true
 }
 

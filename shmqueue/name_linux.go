@@ -34,20 +34,30 @@ func create(name string, c Config) (*peer, error) {
 			f.close()
 			return nil, errInUse
 		}
-		var p *peer
 		if size == 0 {
-			if err = f.format(c); err == nil {
-				if p, err = f.enter(c, true); err == nil {
-					return p, nil
-				}
-			}
+			return f.createQueue(c)
 		}
-		err = errors.Join(err, f.remove()) // It is stale, or we failed to make it.
+		// The file is stale. Remove it, and start again with a new one.
+		err = f.remove()
 		f.close()
 		if err != nil {
 			return nil, err
 		}
 	}
+}
+
+// createQueue formats an empty file and joins it. On failure it removes and closes the file.
+func (f *file) createQueue(c Config) (_ *peer, err error) {
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, f.remove())
+			f.close()
+		}
+	}()
+	if err := f.format(c); err != nil {
+		return nil, err
+	}
+	return f.enter(c, true)
 }
 
 func open(name string) (*peer, error) {

@@ -1,6 +1,7 @@
 package shmqueue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,12 +46,9 @@ func (p *peer) send(ctx context.Context, m *tensormap.Map) error {
 		return err
 	}
 	written, err := codec.Append(p.bytes(l)[:0], m)
-	if err == nil && len(written) != size {
-		err = errChanged
-	}
-	if err != nil {
+	if err != nil || len(written) != size {
 		p.giveBack(l)
-		return err
+		return cmp.Or(err, errChanged)
 	}
 	return p.finishMessage(ctx, l)
 }
@@ -73,11 +71,12 @@ func (p *peer) startMessage(ctx context.Context, size int) (lease, error) {
 
 // finishMessage queues a written message, or else frees it.
 func (p *peer) finishMessage(ctx context.Context, l lease) error {
-	err := p.lock(ctx, p.closed)
-	if err == nil {
-		err = p.commit(p.id, l)
-		p.unlock()
+	if err := p.lock(ctx, p.closed); err != nil {
+		p.giveBack(l)
+		return err
 	}
+	err := p.commit(p.id, l)
+	p.unlock()
 	if err != nil {
 		p.giveBack(l)
 		return err

@@ -19,17 +19,21 @@ func UnmarshalProto(data []byte) (*Tensor, error) { return Limits{}.UnmarshalPro
 // UnmarshalProto is the function [UnmarshalProto] under these limits. Input that
 // exceeds them gets [ErrLimit], before much more than its own size is allocated.
 func (l Limits) UnmarshalProto(data []byte) (*Tensor, error) {
-	var t *Tensor
-	l, err := l.resolve(len(data))
-	if err == nil {
-		d := protoDecoder{budget: budget{Limits: l}, input: data, trusted: trustedGrowth*int64(len(data)) + trustedBytes}
-		d.words.first, d.arrays.first, d.strings.first = len(data)/8, min(len(data)/32, 16), min(len(data)/64, 8)
-		t, err = d.tensor(data, 0)
-	}
+	t, err := l.unmarshal(data)
 	if err != nil {
 		return nil, fmt.Errorf("tensor: unmarshal proto: %w", err)
 	}
 	return t, nil
+}
+
+func (l Limits) unmarshal(data []byte) (*Tensor, error) {
+	l, err := l.resolve(len(data))
+	if err != nil {
+		return nil, err
+	}
+	d := protoDecoder{budget: budget{Limits: l}, input: data, trusted: trustedGrowth*int64(len(data)) + trustedBytes}
+	d.words.first, d.arrays.first, d.strings.first = len(data)/8, min(len(data)/32, 16), min(len(data)/64, 8)
+	return d.tensor(data, 0)
 }
 
 // A result may grow to trustedGrowth times the input, plus trustedBytes, before

@@ -53,11 +53,14 @@ func (e *protoEncoder) tensorSize(t *Tensor, depth int) (int, error) {
 	}
 	values, err := e.valuesSize(t, depth)
 	t.array().Release()
-	size := 2 + fieldSize(tagShape, wire.ShapeSize(t.dims())) + values
-	if err == nil && size > maxProtoSize {
-		err = errProtoSize
+	if err != nil {
+		return 0, err
 	}
-	return size, err
+	size := 2 + fieldSize(tagShape, wire.ShapeSize(t.dims())) + values
+	if size > maxProtoSize {
+		return 0, errProtoSize
+	}
+	return size, nil
 }
 
 func (e *protoEncoder) valuesSize(t *Tensor, depth int) (size int, err error) {

@@ -24,18 +24,22 @@ func FlatSize(m *Map) (int, error) {
 // It allocates only if dst lacks room, if the map's own tensors lie in that
 // room, or to make a parsed map's tensors on their first use. On error it returns dst.
 func AppendFlat(dst []byte, m *Map) ([]byte, error) {
-	size, overlaps, err := torchCodec.measure(m, dst[len(dst):cap(dst)])
-	out := dst
-	if err == nil {
-		if overlaps || size > cap(dst)-len(dst) {
-			out = regrow(dst, size)
-		}
-		out, err = torchCodec.Append(out, m)
-	}
+	out, err := appendFlat(dst, m)
 	if err != nil {
 		return dst, fmt.Errorf("tensormap: append flat: %w", err)
 	}
 	return out, nil
+}
+
+func appendFlat(dst []byte, m *Map) ([]byte, error) {
+	size, overlaps, err := torchCodec.measure(m, dst[len(dst):cap(dst)])
+	if err != nil {
+		return nil, err
+	}
+	if overlaps || size > cap(dst)-len(dst) {
+		dst = regrow(dst, size)
+	}
+	return torchCodec.Append(dst, m)
 }
 
 // regrow copies b to new memory with room for n more bytes, or for as many as

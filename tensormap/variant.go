@@ -77,10 +77,10 @@ func (m *Map) MarshalBinary() ([]byte, error) { return m.AppendBinary(nil) }
 // AppendBinary appends what [Map.MarshalBinary] returns to dst. On error it returns dst.
 func (m *Map) AppendBinary(dst []byte) ([]byte, error) {
 	data, err := m.EncodeVariant()
-	if err == nil {
-		dst, err = tensor.AppendProto(dst, tensor.Scalar(data))
-	}
 	if err != nil {
+		return dst, fmt.Errorf("tensormap: marshal: %w", err)
+	}
+	if dst, err = tensor.AppendProto(dst, tensor.Scalar(data)); err != nil {
 		return dst, fmt.Errorf("tensormap: marshal: %w", err)
 	}
 	return dst, nil
@@ -91,16 +91,19 @@ func (m *Map) AppendBinary(dst []byte) ([]byte, error) {
 // changes nothing. For other limits than the defaults, use [tensor.Limits] and
 // then [variant.Decode].
 func (m *Map) UnmarshalBinary(data []byte) error {
-	t, err := tensor.UnmarshalProto(data)
-	switch {
-	case err != nil:
-	case t.DType() != tensor.Variant || len(t.Shape()) > 0:
-		err = fmt.Errorf("the data holds a %s%s, not the scalar variant of a map", t.DType(), t.Shape())
-	default:
-		err = m.DecodeVariant(storage.Elements[tensor.VariantData]((*storage.Array)(t))[0])
-	}
-	if err != nil {
+	if err := m.unmarshal(data); err != nil {
 		return fmt.Errorf("tensormap: unmarshal: %w", err)
 	}
 	return nil
+}
+
+func (m *Map) unmarshal(data []byte) error {
+	t, err := tensor.UnmarshalProto(data)
+	if err != nil {
+		return err
+	}
+	if t.DType() != tensor.Variant || len(t.Shape()) > 0 {
+		return fmt.Errorf("the data holds a %s%s, not the scalar variant of a map", t.DType(), t.Shape())
+	}
+	return m.DecodeVariant(storage.Elements[tensor.VariantData]((*storage.Array)(t))[0])
 }

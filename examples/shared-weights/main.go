@@ -104,8 +104,9 @@ func predict(ctx context.Context, server *tf.Session, x float32) (float32, error
 
 func report(ctx context.Context, server *tf.Session, when string) error {
 	y, err := predict(ctx, server, 10)
-	if err == nil {
-		fmt.Printf("%s: f(10) = %.2f\n", when, y)
+	if err != nil {
+		return err
 	}
-	return err
+	fmt.Printf("%s: f(10) = %.2f\n", when, y)
+	return nil
 }

@@ -37,15 +37,20 @@ var idleReaders = sync.Pool{New: func() any { return new(reader) }}
 // If the block has the same Lists as earlier, d shares those.
 func (d *Directory) Read(f Form, data []byte, owner *storage.Buffer, earlier *Lists) error {
 	r := idleReaders.Get().(*reader)
+	defer r.recycle()
 	r.form, r.data = f, data
-	err := r.readBlock()
-	if err == nil {
-		d.fill(r, owner, earlier)
+	if err := r.readBlock(); err != nil {
+		return err
 	}
+	d.fill(r, owner, earlier)
+	return nil
+}
+
+// recycle empties r and returns it to the pool.
+func (r *reader) recycle() {
 	r.data, r.strings = nil, nil
 	r.text, r.ends, r.records, r.kinds = emptied(r.text), emptied(r.ends), emptied(r.records), emptied(r.kinds)
 	idleReaders.Put(r)
-	return err
 }
 
 // emptied keeps a list's room, unless a rare large block has left far too much.

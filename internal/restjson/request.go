@@ -147,12 +147,7 @@ type decoder struct {
 }
 
 func (d *decoder) decode(batched bool) (_ map[string]*tensor.Tensor, err error) {
-	if !batched {
-		err = d.row()
-	} else if _, err = d.sequence(']', d.row); err == nil && d.rows == 0 {
-		err = errors.New(`"instances" is empty`)
-	}
-	if err != nil {
+	if err := d.allRows(batched); err != nil {
 		return nil, err
 	}
 	tensors := make(map[string]*tensor.Tensor, len(d.columns))
@@ -162,6 +157,19 @@ func (d *decoder) decode(batched bool) (_ map[string]*tensor.Tensor, err error) 
 		}
 	}
 	return tensors, nil
+}
+
+func (d *decoder) allRows(batched bool) error {
+	if !batched {
+		return d.row()
+	}
+	if _, err := d.sequence(']', d.row); err != nil {
+		return err
+	}
+	if d.rows == 0 {
+		return errors.New(`"instances" is empty`)
+	}
+	return nil
 }
 
 func (d *decoder) row() error {

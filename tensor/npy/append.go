@@ -157,16 +157,25 @@ func (a *Appender) widen(width int) error {
 	if err := errors.Join(a.copyPadded(wide, wider), wide.Close()); err != nil {
 		return err
 	}
+	return a.replaceFile(wide.Name(), wider)
+}
+
+// replaceFile renames the file at from, whose header is h, over the Appender's own.
+// It reopens whichever is then at the path, even after an error.
+func (a *Appender) replaceFile(from string, h header) (err error) {
+	defer func() {
+		file, openErr := os.OpenFile(a.path, os.O_RDWR, 0)
+		a.file, err = file, errors.Join(err, openErr)
+	}()
 	// Windows cannot replace a file that is open.
-	if err = a.file.Close(); err == nil {
-		err = os.Rename(wide.Name(), a.path)
+	if err := a.file.Close(); err != nil {
+		return err
 	}
-	if err == nil {
-		a.header = wider
+	if err := os.Rename(from, a.path); err != nil {
+		return err
 	}
-	var reopening error
-	a.file, reopening = os.OpenFile(a.path, os.O_RDWR, 0)
-	return errors.Join(err, reopening)
+	a.header = h
+	return nil
 }
 
 func (a *Appender) copyPadded(to *os.File, h header) error {

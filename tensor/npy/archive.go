@@ -100,21 +100,14 @@ func WriteArchive(w io.Writer, arrays map[string]*tensor.Tensor) error {
 	names := slices.Sorted(maps.Keys(arrays))
 	headers := make([]header, len(names))
 	for i, name := range names {
-		err := checkName(name)
-		if err == nil {
-			headers[i], err = describe(arrays[name])
-		}
-		if err != nil {
+		var err error
+		if headers[i], err = describeMember(name, arrays[name]); err != nil {
 			return fmt.Errorf("npy: write archive: array %.100q: %w", name, err)
 		}
 	}
 	archive := zip.NewWriter(w)
 	for i, name := range names {
-		member, err := archive.CreateHeader(&zip.FileHeader{Name: name + extension, ModifiedDate: zipEpoch})
-		if err == nil {
-			err = writeArray(member, headers[i], arrays[name])
-		}
-		if err != nil {
+		if err := writeMember(archive, name, headers[i], arrays[name]); err != nil {
 			return fmt.Errorf("npy: write archive: array %q: %w", name, err)
 		}
 	}
@@ -122,6 +115,21 @@ func WriteArchive(w io.Writer, arrays map[string]*tensor.Tensor) error {
 		return fmt.Errorf("npy: write archive: %w", err)
 	}
 	return nil
+}
+
+func describeMember(name string, t *tensor.Tensor) (header, error) {
+	if err := checkName(name); err != nil {
+		return header{}, err
+	}
+	return describe(t)
+}
+
+func writeMember(archive *zip.Writer, name string, h header, t *tensor.Tensor) error {
+	member, err := archive.CreateHeader(&zip.FileHeader{Name: name + extension, ModifiedDate: zipEpoch})
+	if err != nil {
+		return err
+	}
+	return writeArray(member, h, t)
 }
 
 // checkName refuses a name that NumPy would read back as another, or that would

@@ -19,7 +19,9 @@ func reserve(w io.Writer, size int) {
 	if err != nil {
 		return
 	}
-	if raw, err := file.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _ = unix.Fallocate(int(fd), unix.FALLOC_FL_KEEP_SIZE, at, int64(size)) })
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return
 	}
+	_ = raw.Control(func(fd uintptr) { _ = unix.Fallocate(int(fd), unix.FALLOC_FL_KEEP_SIZE, at, int64(size)) })
 }

@@ -20,10 +20,10 @@ const chunkBytes = 256 << 10
 // that ends in NUL is refused, since it would come back shorter.
 func Write(w io.Writer, t *tensor.Tensor) error {
 	h, err := describe(t)
-	if err == nil {
-		err = writeArray(w, h, t)
-	}
 	if err != nil {
+		return fmt.Errorf("npy: write: %w", err)
+	}
+	if err := writeArray(w, h, t); err != nil {
 		return fmt.Errorf("npy: write: %w", err)
 	}
 	return nil

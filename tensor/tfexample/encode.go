@@ -52,11 +52,10 @@ func (e *encoder) example(features Features) ([]byte, error) {
 	for _, name := range e.names {
 		e.features = append(e.features, feature{name: name})
 		f := &e.features[len(e.features)-1]
-		err := e.values.toList(&f.list, features[name])
-		if err == nil {
-			err = f.measure()
+		if err := e.values.toList(&f.list, features[name]); err != nil {
+			return nil, fmt.Errorf("feature %q: %w", name, err)
 		}
-		if err != nil {
+		if err := f.measure(); err != nil {
 			return nil, fmt.Errorf("feature %q: %w", name, err)
 		}
 		if size += fieldSize(f.entrySize()); fieldSize(size) > maxBytes {
