@@ -32,7 +32,7 @@ func TestContendersRunAndAgreeOnEveryRow(t *testing.T) {
 	for _, g := range groups() {
 		for _, r := range g.rows {
 			t.Run(g.key+"/"+r.name, func(t *testing.T) {
-				err := r.play("..", func(contenders []contender) {
+				err := r.run("..", func(contenders []contender) {
 					for _, c := range contenders {
 						if c.batch != nil && g.key != "loading" && g.key != "command" { // those answer by the same code
 							assert.Positive(t, c.batch(1), c.name)

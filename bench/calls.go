@@ -83,7 +83,7 @@ func withDeadline(inner style) style {
 	}
 }
 
-func (w workload) load(s *stage) *tf.Signature {
+func (w workload) load(s *fixture) *tf.Signature {
 	return must(opened(s, must(tf.LoadSavedModel(w.dir(s)))).Signature(w.signature))
 }
 
@@ -93,7 +93,7 @@ func ourCalls(call func(context.Context, *answer)) []contender {
 
 // beside times a style of ours beside tfgo and the C floor.
 func (w workload) beside(how style, goals ...goal) row {
-	return newRow(w.name, func(s *stage) []contender {
+	return newRow(w.name, func(s *fixture) []contender {
 		p := w.plan(s)
 		return slices.Concat(ourCalls(how(w.load(s), p.inputs)), p.tfgoModels(w.dir(s)), p.modelFloors(s, w.dir(s), w.copies))
 	}, goals...)
@@ -128,7 +128,7 @@ var nearFloor = within(1.25, 1, cFloor)
 func preparedRows() (rows []row) {
 	for _, w := range []workload{tiny(), mlp(1), ofFeatures(1), pool(1), pool(big[int64](32)), ofStrings(10_000), largeResult(), towers()} {
 		w = w.owning()
-		rows = append(rows, newRow(w.name, func(s *stage) []contender {
+		rows = append(rows, newRow(w.name, func(s *fixture) []contender {
 			p := w.plan(s)
 			return append(ourCalls(indexed(w.load(s), p.inputs)), p.modelFloors(s, w.dir(s), w.copies)...)
 		}, nearFloor))

@@ -6,7 +6,7 @@ import (
 	"os/exec"
 )
 
-// childVariable makes this program play a part in another's row.
+// childVariable tells this program to run as a child process of a benchmark.
 const childVariable = "TENSORBRIDGE_BENCH_CHILD"
 
 func exitIfChild() {

@@ -42,7 +42,7 @@ func ourDecoder(m *tensormap.Map) contender {
 // A codec is TensorFlow's ParseTensor and SerializeTensor on one map, run inline from C.
 type codec struct{ parse, serialize, both floor.Call }
 
-func newCodec(s *stage, m *tensormap.Map) codec {
+func newCodec(s *fixture, m *tensormap.Map) codec {
 	const variantType = old.DataType(tensor.Variant)
 	g := newSketch()
 	g.op("out", "SerializeTensor", nil, g.op("map", "ParseTensor", attrs{"out_type": variantType}, g.placeholder("in", old.String)))
@@ -60,7 +60,7 @@ func serializedBy(call floor.Call) func(*answer) {
 }
 
 func encodeRow(name string, size mapSize, reuse bool) row {
-	return newRow(fmt.Sprintf("%s, %v", name, size), func(s *stage) []contender {
+	return newRow(fmt.Sprintf("%s, %v", name, size), func(s *fixture) []contender {
 		m := size.build()
 		c := newCodec(s, m)
 		return []contender{ourEncoder(m, reuse), inC(theirCodec, c.serialize).checkedBy(serializedBy(c.serialize))}
@@ -68,7 +68,7 @@ func encodeRow(name string, size mapSize, reuse bool) row {
 }
 
 func decodeRow(size mapSize) row {
-	return newRow(fmt.Sprint("decode, ", size), func(s *stage) []contender {
+	return newRow(fmt.Sprint("decode, ", size), func(s *fixture) []contender {
 		m := size.build()
 		c := newCodec(s, m)
 		return []contender{ourDecoder(m), inC(theirCodec, c.parse).checkedBy(serializedBy(c.both))}
@@ -77,7 +77,7 @@ func decodeRow(size mapSize) row {
 
 func linearRow(name string, job func(*tensormap.Map) contender) row {
 	size := mapSize{10 * big(100_000), 4}
-	return newRow(fmt.Sprintf("%s, %v", name, size), func(*stage) []contender {
+	return newRow(fmt.Sprintf("%s, %v", name, size), func(*fixture) []contender {
 		return []contender{job(size.build()), scale(job(mapSize{size.keys / 10, size.floats}.build()), 10)}
 	}, within(1.5, 0, scaled))
 }
@@ -85,7 +85,7 @@ func linearRow(name string, job func(*tensormap.Map) contender) row {
 // mapCallRow has a graph look up a key, add an entry and return the map. Python
 // has no map of its own to convert, so it starts and ends with the bytes.
 func mapCallRow(size mapSize) row {
-	return newRow(fmt.Sprint("a call with a map in and out, ", size), func(s *stage) []contender {
+	return newRow(fmt.Sprint("a call with a map in and out, ", size), func(s *fixture) []contender {
 		m, w := size.build(), workload{model: "maps"}
 		peer := script{
 			setup: fmt.Sprintf(`

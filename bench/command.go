@@ -45,7 +45,7 @@ func process(name string, command func() *exec.Cmd) contender {
 }
 
 func commandRow(n int, besidePython bool) row {
-	return newRow(fmt.Sprintf("run affine, %s numbers in and out as JSON", count(n)), func(s *stage) []contender {
+	return newRow(fmt.Sprintf("run affine, %s numbers in and out as JSON", count(n)), func(s *fixture) []contender {
 		binary, dir := s.path("bin", "tensorbridge"), tiny().dir(s)
 		request := s.file("request.json", must(json.Marshal(jsonMessage{Inputs: map[string][]float32{"x": floats(n)}})))
 		contenders := []contender{

@@ -8,13 +8,13 @@ import (
 
 func compatRows() (rows []row) {
 	both := func(name string, newInput func() input) {
-		rows = append(rows, newRow("FromTensor, "+name, func(*stage) []contender {
+		rows = append(rows, newRow("FromTensor, "+name, func(*fixture) []contender {
 			theirs := newInput().tfgo()
 			return []contender{
 				inGo(ours, func(a *answer) { keep(a, must(tfgocompat.FromTensor(theirs))) }),
 				inGo(tfgo, func(a *answer) { valueOf(a, theirs) }),
 			}
-		}, bridgeBound), newRow("ToTensor, "+name, func(*stage) []contender {
+		}, bridgeBound), newRow("ToTensor, "+name, func(*fixture) []contender {
 			in := newInput()
 			t := in.ours()
 			return []contender{

@@ -49,7 +49,7 @@ func valueOf(a *answer, t *old.Tensor) {
 }
 
 func ofRow(shape tensor.Shape) row {
-	return newRow("Of, nested slices "+shapeText(shape), func(*stage) []contender {
+	return newRow("Of, nested slices "+shapeText(shape), func(*fixture) []contender {
 		nested := must(floatTensor(shape...).Nested())
 		return []contender{
 			inGo(ours, func(a *answer) { keep(a, must(tensor.Of(nested))) }),
@@ -60,7 +60,7 @@ func ofRow(shape tensor.Shape) row {
 }
 
 func nestedRow(shape tensor.Shape) row {
-	return newRow("back to nested slices "+shapeText(shape), func(*stage) []contender {
+	return newRow("back to nested slices "+shapeText(shape), func(*fixture) []contender {
 		in := newInput("", floats(elements(shape)), shape...)
 		t, theirs := in.ours(), in.tfgo()
 		return []contender{
@@ -86,7 +86,7 @@ func writeNpy(path string, t *tensor.Tensor) string {
 
 // arrayRow sets a job on n floats, which are also in a .npy file, beside a script.
 func arrayRow(name string, n int, peer script, job func(t *tensor.Tensor, path string, a *answer)) row {
-	return newRow(fmt.Sprintf("%s, %s floats", name, count(n)), func(s *stage) []contender {
+	return newRow(fmt.Sprintf("%s, %s floats", name, count(n)), func(s *fixture) []contender {
 		t := floatTensor(int64(n))
 		path := writeNpy(s.scratch("x.npy"), t)
 		return []contender{inGo(ours, func(a *answer) { job(t, path, a) }), peer.on(s, path), copying(4 * n)}
@@ -143,7 +143,7 @@ func resizedInPlace() func(image.Image) *tensor.Tensor {
 }
 
 func resizeRow(width, height int, into string, resize func(image.Image) *tensor.Tensor) row {
-	return newRow(fmt.Sprintf("a %d×%d image to %s of 224×224", width, height, into), func(s *stage) []contender {
+	return newRow(fmt.Sprintf("a %d×%d image to %s of 224×224", width, height, into), func(s *fixture) []contender {
 		img := picture(width, height)
 		var encoded bytes.Buffer
 		check((&png.Encoder{CompressionLevel: png.NoCompression}).Encode(&encoded, img))
@@ -157,7 +157,7 @@ func resizeRow(width, height int, into string, resize func(image.Image) *tensor.
 
 // jpegRow includes the decoder, which on our side is Go's own.
 func jpegRow(width, height int) row {
-	return newRow(fmt.Sprintf("a %d×%d JPEG, decoded, to a batch of 224×224", width, height), func(s *stage) []contender {
+	return newRow(fmt.Sprintf("a %d×%d JPEG, decoded, to a batch of 224×224", width, height), func(s *fixture) []contender {
 		var encoded bytes.Buffer
 		check(jpeg.Encode(&encoded, picture(width, height), nil))
 		peer := script{
@@ -175,7 +175,7 @@ func jpegRow(width, height int) row {
 
 // exampleRow compares only the sizes of the results, whose features have no fixed order.
 func exampleRow(n int) row {
-	return newRow(fmt.Sprintf("a tf.Example of %d features", n), func(s *stage) []contender {
+	return newRow(fmt.Sprintf("a tf.Example of %d features", n), func(s *fixture) []contender {
 		features := tfexample.Features{}
 		for i := range n {
 			features[fmt.Sprint("f", i)] = floats(4)

@@ -11,7 +11,7 @@ const callers = 64
 
 func crowdRows() (rows []row) {
 	for _, w := range []workload{tiny(), ofFeatures(1), pool(1)} {
-		rows = append(rows, newRow(w.name, func(s *stage) (crowds []contender) {
+		rows = append(rows, newRow(w.name, func(s *fixture) (crowds []contender) {
 			p := w.plan(s)
 			for _, c := range append(ourCalls(byName(w.load(s), p.inputs)), p.tfgoModels(w.dir(s))...) {
 				crowds = append(crowds, crowd(c))

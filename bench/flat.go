@@ -27,7 +27,7 @@ func copyOf(m *tensormap.Map) contender {
 }
 
 func writeFlatRow(size mapSize, others []contender, goals ...goal) row {
-	return newRow(fmt.Sprint("write, ", size), func(*stage) []contender {
+	return newRow(fmt.Sprint("write, ", size), func(*fixture) []contender {
 		m := size.build()
 		var buffer []byte
 		return append([]contender{inGo(ours, func(a *answer) {
@@ -45,7 +45,7 @@ func flatParser(m *tensormap.Map) contender {
 }
 
 func parseFlatRow(size mapSize, other func() contender, goals ...goal) row {
-	return newRow(fmt.Sprint("parse, ", size), func(*stage) []contender {
+	return newRow(fmt.Sprint("parse, ", size), func(*fixture) []contender {
 		m := size.build()
 		return []contender{flatParser(m), other(), copyOf(m)}
 	}, goals...)
@@ -67,7 +67,7 @@ func viewerOf(m *tensormap.Map) func(*tensormap.Map) {
 }
 
 func parseAndViewRow(size mapSize) row {
-	return newRow(fmt.Sprint("parse and view every tensor, ", size), func(*stage) []contender {
+	return newRow(fmt.Sprint("parse and view every tensor, ", size), func(*fixture) []contender {
 		m := size.build()
 		data, view := must(tensormap.AppendFlat(nil, m)), viewerOf(m)
 		return []contender{inGo(ours, func(a *answer) {

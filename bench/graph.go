@@ -9,35 +9,35 @@ import (
 	"github.com/tensorbridge/tensorbridge/bench/internal/floor"
 )
 
-// A sketch is a graph that tfgo builds, and that every contender then runs.
-type sketch struct{ graph *old.Graph }
+// A tfgoGraph is a graph that tfgo builds, and that every contender then runs.
+type tfgoGraph struct{ graph *old.Graph }
 
 type attrs = map[string]any
 
-func newSketch() sketch { return sketch{old.NewGraph()} }
+func newSketch() tfgoGraph { return tfgoGraph{old.NewGraph()} }
 
-func (g sketch) op(name, kind string, attrs attrs, inputs ...old.Input) old.Output {
+func (g tfgoGraph) op(name, kind string, attrs attrs, inputs ...old.Input) old.Output {
 	return must(g.graph.AddOperation(old.OpSpec{Name: name, Type: kind, Attrs: attrs, Input: inputs})).Output(0)
 }
 
-func (g sketch) placeholder(name string, dtype old.DataType) old.Output {
+func (g tfgoGraph) placeholder(name string, dtype old.DataType) old.Output {
 	return g.op(name, "Placeholder", attrs{"dtype": dtype})
 }
 
-func (g sketch) constant(name string, value any) old.Output {
+func (g tfgoGraph) constant(name string, value any) old.Output {
 	t := must(old.NewTensor(value))
 	defer runtime.KeepAlive(t)
 	return g.op(name, "Const", attrs{"dtype": t.DataType(), "value": t})
 }
 
-func (g sketch) graphDef() []byte {
+func (g tfgoGraph) graphDef() []byte {
 	defer runtime.KeepAlive(g.graph)
 	var graphDef bytes.Buffer
 	must(g.graph.WriteTo(&graphDef))
 	return graphDef.Bytes()
 }
 
-func (g sketch) inC(config []byte) *floor.Session { return floor.LoadGraph(g.graphDef(), config) }
+func (g tfgoGraph) inC(config []byte) *floor.Session { return floor.LoadGraph(g.graphDef(), config) }
 
 // graphPlan feeds each input to the node of its name.
 func graphPlan(inputs []input, fetches ...string) plan {
@@ -52,7 +52,7 @@ func graphPlan(inputs []input, fetches ...string) plan {
 }
 
 // inTfgo runs the plan on a session of tfgo's binding.
-func (g sketch) inTfgo(session *old.Session, p plan) func(*answer) {
+func (g tfgoGraph) inTfgo(session *old.Session, p plan) func(*answer) {
 	var targets []*old.Operation
 	for _, name := range p.targets {
 		targets = append(targets, g.graph.Operation(name))

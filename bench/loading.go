@@ -10,15 +10,15 @@ func loadingRows() (rows []row) {
 	for _, w := range []workload{
 		tiny(), generated(ofFloats("mobilenet", 1, 224, 224, 3)), generated(ofFloats("embedding", 4)).called("256 MiB"),
 	} {
-		rows = append(rows, newRow(w.name, func(s *stage) []contender {
+		rows = append(rows, newRow(w.name, func(s *fixture) []contender {
 			p, dir := w.plan(s), w.dir(s)
 			return []contender{
-				cold(s, ours, func(s *stage, a *answer) { byName(w.load(s), p.inputs)(background, a) }),
-				cold(s, tfgo, func(s *stage, a *answer) {
+				cold(s, ours, func(s *fixture, a *answer) { byName(w.load(s), p.inputs)(background, a) }),
+				cold(s, tfgo, func(s *fixture, a *answer) {
 					s.later(settle)
 					p.tfgoModel(dir, nil)(a)
 				}),
-				cold(s, cFloor, func(s *stage, a *answer) {
+				cold(s, cFloor, func(s *fixture, a *answer) {
 					inC(cFloor, p.prepare(opened(s, floor.LoadModel(dir, nil)), floor.Copies{})).answer(a)
 				}),
 			}
@@ -27,10 +27,10 @@ func loadingRows() (rows []row) {
 	return rows
 }
 
-// cold gives each job a stage of its own, and does not time closing it.
-func cold(s *stage, name string, job func(*stage, *answer)) contender {
+// cold gives each job a fixture of its own, and does not time closing it.
+func cold(s *fixture, name string, job func(*fixture, *answer)) contender {
 	once := func(a *answer) time.Duration {
-		own := &stage{repo: s.repo}
+		own := &fixture{repo: s.repo}
 		defer own.close()
 		return timeOf(func() { job(own, a) })
 	}

@@ -123,7 +123,7 @@ func choose() ([]group, error) {
 func (g group) measure() (t table, failures error) {
 	t.group = g
 	for _, r := range g.rows {
-		err := r.play(*repo, func(contenders []contender) {
+		err := r.run(*repo, func(contenders []contender) {
 			if *only != "" {
 				r.goals = nil
 				contenders = slices.DeleteFunc(contenders, func(c contender) bool { return c.name != *only })

@@ -34,7 +34,7 @@ func (m mapSize) build() *tensormap.Map {
 	return built
 }
 
-// scale turns a contender on a smaller map into a forecast for the row's own.
+// scale extrapolates a contender's time on a smaller map to the row's size.
 func scale(c contender, factor int) contender {
 	return contender{name: scaled, batch: func(n int) time.Duration { return c.batch(n) * time.Duration(factor) }}
 }

@@ -47,8 +47,8 @@ func (r result) nanos(name string) float64 {
 
 func (r result) speedup(peer string) float64 { return r.nanos(peer) / r.nanos(ours) }
 
-// play sets a row up, checks that its contenders agree and hands them to use.
-func (r row) play(repo string, use func([]contender)) (err error) {
+// run sets a row up, checks that its contenders agree and hands them to use.
+func (r row) run(repo string, use func([]contender)) (err error) {
 	defer func() {
 		switch failure := recover().(type) {
 		case nil:
@@ -58,7 +58,7 @@ func (r row) play(repo string, use func([]contender)) (err error) {
 			err = fmt.Errorf("%s: %v", r.name, failure)
 		}
 	}()
-	s := &stage{repo: repo}
+	s := &fixture{repo: repo}
 	defer s.close()
 	contenders := r.contenders(s)
 	check(agree(contenders))

@@ -38,7 +38,7 @@ type plan struct {
 }
 
 // plan looks up the workload's signature. Outputs come sorted by name.
-func (w workload) plan(s *stage) plan {
+func (w workload) plan(s *fixture) plan {
 	var saved pb.SavedModel
 	check(proto.Unmarshal(must(os.ReadFile(filepath.Join(w.dir(s), "saved_model.pb"))), &saved))
 	signature := saved.MetaGraphs[0].SignatureDef[cmp.Or(w.signature, "serving_default")]
@@ -114,14 +114,14 @@ func inC(name string, call floor.Call) contender {
 }
 
 // floors returns bare C on the pool and inline. The faster is the floor.
-func (p plan) floors(s *stage, copies floor.Copies, load func(config []byte) *floor.Session) (contenders []contender) {
+func (p plan) floors(s *fixture, copies floor.Copies, load func(config []byte) *floor.Session) (contenders []contender) {
 	for _, config := range [][]byte{nil, inlineConfig} {
 		contenders = append(contenders, inC(cFloor, p.prepare(opened(s, load(config)), copies)))
 	}
 	return contenders
 }
 
-func (p plan) modelFloors(s *stage, dir string, copies floor.Copies) []contender {
+func (p plan) modelFloors(s *fixture, dir string, copies floor.Copies) []contender {
 	return p.floors(s, copies, func(config []byte) *floor.Session { return floor.LoadModel(dir, config) })
 }
 

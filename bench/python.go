@@ -37,7 +37,7 @@ func output(cmd *exec.Cmd) []byte {
 }
 
 // generatedModels returns the folder of make_models.py's models, running it if need be.
-func generatedModels(s *stage) string {
+func generatedModels(s *fixture) string {
 	script := s.path("bench", "make_models.py")
 	version := sha256.Sum256(must(os.ReadFile(script)))
 	dir := filepath.Join(must(os.UserCacheDir()), "tensorbridge", fmt.Sprintf("bench-models-%x", version[:4]))
@@ -59,7 +59,7 @@ var interpreter struct {
 	replies  *json.Decoder
 }
 
-func askPython(s *stage, request map[string]any) (seconds float64) {
+func askPython(s *fixture, request map[string]any) (seconds float64) {
 	if interpreter.cmd == nil {
 		cmd := pythonCommand(s.path("bench", "peer.py"))
 		interpreter.replies = json.NewDecoder(must(cmd.StdoutPipe()))
@@ -88,7 +88,7 @@ type script struct {
 }
 
 // on makes a contender of the script. A row can have only one.
-func (p script) on(s *stage, path string) contender {
+func (p script) on(s *fixture, path string) contender {
 	askPython(s, map[string]any{"setup": p.setup, "path": path})
 	if p.answer == "" {
 		p.answer = p.job
@@ -109,7 +109,7 @@ func (p script) on(s *stage, path string) contender {
 }
 
 // file writes data to a temporary file, and returns its path.
-func (s *stage) file(name string, data []byte) string {
+func (s *fixture) file(name string, data []byte) string {
 	path := s.scratch(name)
 	check(os.WriteFile(path, data, 0o600))
 	return path

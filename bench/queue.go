@@ -98,7 +98,7 @@ func bothLinks(ctx context.Context, in, out *shmqueue.Queue, socket *os.File, m 
 }
 
 // startProducer returns our ends of the links to a new process, and where to write its orders.
-func startProducer(s *stage, m *tensormap.Map) (map[string]link, *json.Encoder) {
+func startProducer(s *fixture, m *tensormap.Map) (map[string]link, *json.Encoder) {
 	names := []string{fmt.Sprintf("bench-%d-out", os.Getpid()), fmt.Sprintf("bench-%d-in", os.Getpid())}
 	out := opened(s, must(shmqueue.Create(names[0], shmqueue.Config{MaxMessages: 128, MaxBytes: 1 << 20})))
 	in := opened(s, must(shmqueue.Create(names[1], shmqueue.Config{MaxMessages: 128, MaxBytes: big(256 << 20)})))
@@ -157,7 +157,7 @@ const (
 )
 
 func queueRow(kind exchange, size mapSize, quoted []contender, goals ...goal) row {
-	return newRow(fmt.Sprintf("%s, %v", kind, size), func(s *stage) (contenders []contender) {
+	return newRow(fmt.Sprintf("%s, %v", kind, size), func(s *fixture) (contenders []contender) {
 		m, reply, use := size.build(), kind == roundTrip, ignore
 		if kind == inspected {
 			use = viewerOf(m)

@@ -19,11 +19,11 @@ type group struct {
 // A row is one job, done by several contenders.
 type row struct {
 	name       string
-	contenders func(*stage) []contender // ours is the first
+	contenders func(*fixture) []contender // ours is the first
 	goals      []goal
 }
 
-func newRow(name string, contenders func(*stage) []contender, goals ...goal) row {
+func newRow(name string, contenders func(*fixture) []contender, goals ...goal) row {
 	return row{name: name, contenders: contenders, goals: goals}
 }
 
@@ -92,33 +92,33 @@ func timeOf(job func()) time.Duration {
 	return time.Since(start)
 }
 
-// A stage holds what one row has opened. Rows panic when anything fails.
-type stage struct {
+// A fixture holds what one row has opened. Rows panic when anything fails.
+type fixture struct {
 	repo     string
 	cleanups []func()
 }
 
-func (s *stage) path(parts ...string) string {
+func (s *fixture) path(parts ...string) string {
 	return filepath.Join(s.repo, filepath.Join(parts...))
 }
 
 // scratch names a file in a new temporary folder.
-func (s *stage) scratch(name string) string {
+func (s *fixture) scratch(name string) string {
 	dir := must(os.MkdirTemp("", "tensorbridge-bench"))
 	s.later(func() { check(os.RemoveAll(dir)) })
 	return filepath.Join(dir, name)
 }
 
-func (s *stage) later(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
+func (s *fixture) later(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
 
-func (s *stage) close() {
+func (s *fixture) close() {
 	for _, cleanup := range slices.Backward(s.cleanups) {
 		cleanup()
 	}
 }
 
 // opened closes c when the row is over.
-func opened[T io.Closer](s *stage, c T) T {
+func opened[T io.Closer](s *fixture, c T) T {
 	s.later(func() { check(c.Close()) })
 	return c
 }

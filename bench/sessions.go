@@ -11,18 +11,18 @@ import (
 )
 
 // These graphs compute y as the models of the same names do.
-var sketches = map[string]func(g sketch, x []old.Output){
-	"affine": func(g sketch, x []old.Output) {
+var sketches = map[string]func(g tfgoGraph, x []old.Output){
+	"affine": func(g tfgoGraph, x []old.Output) {
 		g.op("y", "AddV2", nil, g.op("ax", "Mul", nil, x[0], g.constant("a", float32(0.5))), g.constant("b", float32(2)))
 	},
-	"wide": func(g sketch, x []old.Output) {
+	"wide": func(g tfgoGraph, x []old.Output) {
 		weights := g.constant("w", slices.Collect(slices.Chunk(floats(len(x)), 1)))
 		g.op("y", "MatMul", nil, g.op("stack", "Pack", attrs{"axis": int64(1)}, old.OutputList(x)), weights)
 	},
-	"pool": func(g sketch, x []old.Output) {
+	"pool": func(g tfgoGraph, x []old.Output) {
 		g.op("y", "Sum", nil, x[0], g.constant("axes", []int32{1, 2, 3}))
 	},
-	"text": func(g sketch, x []old.Output) {
+	"text": func(g tfgoGraph, x []old.Output) {
 		g.op("y", "StringToHashBucketFast", attrs{"num_buckets": int64(1000)}, x[0])
 	},
 }
@@ -44,7 +44,7 @@ func runPrepared(session *tf.Session, inputs []input) func(context.Context, *ans
 }
 
 func (w workload) inSession(how sessionStyle, ratio float64) row {
-	return newRow(w.name, func(s *stage) []contender {
+	return newRow(w.name, func(s *fixture) []contender {
 		g, p := newSketch(), graphPlan(w.inputs(), "y")
 		var x []old.Output
 		for _, in := range p.inputs {

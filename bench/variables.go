@@ -12,7 +12,7 @@ import (
 // variableRow reads or writes a variable of a GraphContext. The peers run the
 // ReadVariableOp or AssignVariableOp that their graph has for the purpose.
 func variableRow(verb string, n int) row {
-	return newRow(fmt.Sprintf("%s a variable of %s floats", verb, count(n)), func(s *stage) (contenders []contender) {
+	return newRow(fmt.Sprintf("%s a variable of %s floats", verb, count(n)), func(s *fixture) (contenders []contender) {
 		g, x := newSketch(), newInput("x", floats(n), int64(n))
 		handle := g.op("v", "VarHandleOp", attrs{"dtype": old.Float, "shape": old.MakeShape(int64(n)), "shared_name": "weights"})
 		g.op("read", "ReadVariableOp", attrs{"dtype": old.Float}, handle)

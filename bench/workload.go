@@ -115,7 +115,7 @@ func ofFeatures(batch int) workload {
 	}}
 }
 
-func (w workload) dir(s *stage) string {
+func (w workload) dir(s *fixture) string {
 	if w.generated {
 		return filepath.Join(generatedModels(s), w.model)
 	}

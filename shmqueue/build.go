@@ -93,9 +93,9 @@ func (p *peer) giveBackWhen(idle <-chan struct{}, l lease) {
 	}
 }
 
-// place is what plan has decided for a field.
+// place describes one field's entry in the message.
 type place struct {
-	blank storage.Array // described, for a field with no Value
+	blank storage.Array // the tensor to fill, for a field with no Value
 	end   int           // the offset after its entry
 }
 

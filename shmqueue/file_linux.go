@@ -11,8 +11,8 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 )
 
-// Who is alive is told by open file description locks on single bytes of the
-// segment's file. The kernel drops them when the last descriptor and mapping
+// Open file description locks on single bytes of the segment's file show which
+// peers are alive. The kernel drops them when the last descriptor and mapping
 // go, so a peer that has lost its lock can no longer write.
 const (
 	// guardByte is locked exclusively to create, join, leave or remove the queue.
@@ -99,7 +99,7 @@ func (f *file) format(c Config) error {
 	if limit := storage.MaxAlloc(); int64(size) > limit {
 		return fmt.Errorf("the queue needs %d bytes, and this machine has %d: %w", size, limit, unix.ENOMEM)
 	}
-	// The label goes first, so that the remains of a killed Create are known for ours.
+	// The label goes first, so that sweep recognizes the file if Create is killed.
 	if _, err := unix.Pwrite(f.fd, c.label(), 0); err != nil {
 		return noRoom(size, err)
 	}
@@ -141,7 +141,8 @@ func (f *file) tryLockByte(kind int16, at int64) (bool, error) {
 
 func (f *file) unlockByte(at int64) { _, _ = f.lockByte(unix.F_OFD_SETLK, unix.F_UNLCK, at) }
 
-// lockedByOthers errs towards yes, since no licenses removing what is theirs.
+// lockedByOthers reports whether another description has a lock on the byte. It says
+// yes after an error, because a wrong no would free what a live peer is using.
 func (f *file) lockedByOthers(at int64) bool {
 	kind, err := f.lockByte(unix.F_OFD_GETLK, unix.F_WRLCK, at)
 	return err != nil || kind != unix.F_UNLCK

@@ -14,14 +14,17 @@ import (
 // holds a message. The kernel announces no lock's release, so they have to ask.
 const reapInterval = 200 * time.Millisecond
 
-// line holds a peer's blocked senders. One goroutine, the usher, sleeps in the
+// line holds a peer's blocked senders. One goroutine, in serveLine, sleeps in the
 // kernel for all of them and reserves room for whichever fits, so a message that
 // cannot fit yet holds up no smaller one.
+//
+// A large message could then wait for ever. So a waiter that too many messages
+// have overtaken is starved, and gets priority over every sender of every peer.
 type line struct {
-	mu       sync.Mutex // taken after the segment's lock
+	mu       sync.Mutex // protects the fields below; take the segment's lock first
 	waiting  list.List  // of *waiter, oldest first
-	ushered  bool       // the usher is running
-	starved  *waiter    // the one for which this peer has the turn
+	served   bool       // serveLine is running
+	starved  *waiter    // the waiter that has priority, if it is one of this peer's
 	lastReap time.Time
 }
 
@@ -37,13 +40,14 @@ type grant struct {
 	err error
 }
 
-// acquire waits for room for a message. The lease takes over the caller's use of p.
+// acquire waits for room for a message. On success, the caller's count in p.uses
+// passes to the lease.
 func (p *peer) acquire(ctx context.Context, size uint64) (lease, error) {
 	for spun := false; ; spun = true {
 		if err := p.lock(ctx, p.closed); err != nil {
 			return lease{}, err
 		}
-		l, ok := p.reserveInTurn(size)
+		l, ok := p.reserveIfNoneStarved(size)
 		if ok {
 			p.unlock()
 			return l, nil
@@ -57,7 +61,7 @@ func (p *peer) acquire(ctx context.Context, size uint64) (lease, error) {
 	}
 }
 
-// waitInLine is entered with the lock, and gives it up.
+// waitInLine must be called with the segment's lock, which it releases.
 func (p *peer) waitInLine(ctx context.Context, size uint64) (lease, error) {
 	if err := p.sendable(); err != nil {
 		p.unlock()
@@ -66,7 +70,7 @@ func (p *peer) waitInLine(ctx context.Context, size uint64) (lease, error) {
 	// Joining under the lock leaves no moment in which room could appear unseen.
 	w := &waiter{size: size, since: p.sent, granted: make(chan grant, 1)}
 	p.joinLine(w)
-	p.rouse()
+	p.wakeDormantSenders()
 	p.unlock()
 
 	var err error
@@ -87,11 +91,11 @@ func (p *peer) waitInLine(ctx context.Context, size uint64) (lease, error) {
 	return lease{}, err
 }
 
-// reserveInTurn reserves room unless a starved sender comes first. That one
-// waits for the queue to drain; if it does not fit even then, it is waiting for
-// a held message, and must not stop the others.
-func (p *peer) reserveInTurn(size uint64) (lease, bool) {
-	if p.status != statusOpen || p.turn != 0 && (p.queued > 0 || p.firstFit(p.turnSize) >= 0) {
+// reserveIfNoneStarved reserves room unless a starved sender has priority.
+// That one waits for the queue to drain; if it does not fit even then, it is
+// waiting for a held message, and must not stop the others.
+func (p *peer) reserveIfNoneStarved(size uint64) (lease, bool) {
+	if p.status != statusOpen || p.starvedPeer != 0 && (p.queued > 0 || p.firstFit(p.starvedSize) >= 0) {
 		return lease{}, false
 	}
 	return p.reserve(p.id, size)
@@ -101,10 +105,10 @@ func (p *peer) joinLine(w *waiter) {
 	p.line.mu.Lock()
 	defer p.line.mu.Unlock()
 	w.place = p.line.waiting.PushBack(w)
-	if !p.line.ushered {
-		p.line.ushered = true
+	if !p.line.served {
+		p.line.served = true
 		p.uses.Add(1)
-		go p.usher()
+		go p.serveLine()
 	}
 }
 
@@ -127,29 +131,29 @@ func (l *line) remove(w *waiter) {
 	w.place = nil
 }
 
-// usher serves the line until it is empty.
-func (p *peer) usher() {
+// serveLine answers waiters until the line is empty.
+func (p *peer) serveLine() {
 	defer p.drop()
-	progress, quiet := time.Now(), false
+	progress, timedOut := time.Now(), false
 	for {
 		p.mustLock()
-		ticket, timeout, more := p.serveLine(quiet)
+		ticket, timeout, more := p.serveOnce(timedOut)
 		p.unlock()
 		if !more {
 			return
 		}
 		if timeout != forever {
-			timeout = min(timeout, forgotten.patience())
+			timeout = min(timeout, forgotten.delay())
 		}
-		if quiet = p.senders.sleep(ticket, timeout); !quiet || forgotten.collectAfter(time.Since(progress)) {
+		if timedOut = p.senders.sleep(ticket, timeout); !timedOut || forgotten.collectAfter(time.Since(progress)) {
 			progress = time.Now()
 		}
 	}
 }
 
-// serveLine answers the waiters that it can, and prepares the sleep if any remain.
-// quiet says that the last sleep ran to its timeout.
-func (p *peer) serveLine(quiet bool) (ticket uint32, timeout time.Duration, more bool) {
+// serveOnce answers the waiters that it can, and prepares the sleep if any remain.
+// timedOut says that the last sleep ran to its timeout.
+func (p *peer) serveOnce(timedOut bool) (ticket uint32, timeout time.Duration, more bool) {
 	p.line.mu.Lock()
 	defer p.line.mu.Unlock()
 	if time.Since(p.line.lastReap) >= reapInterval {
@@ -159,28 +163,29 @@ func (p *peer) serveLine(quiet bool) (ticket uint32, timeout time.Duration, more
 	p.serveStarved()
 	p.serveOthers()
 	if p.line.waiting.Len() == 0 {
-		p.line.ushered = false
+		p.line.served = false
 		return 0, 0, false
 	}
-	p.claimTurn()
+	p.claimPriority()
 	if p.queued == 0 && !p.senders.armed() {
-		p.receivers.signal() // They hold everything, and may have forgotten to close it.
+		p.receivers.signal() // They hold every message, and may need a collection to free unclosed ones.
 	}
 	timeout = reapInterval
-	if quiet && p.used == p.queued && (p.turn == 0 || p.turn == p.id) {
-		p.dormant, timeout = 1, forever // No death could free anything.
+	if timedOut && p.used == p.queued && (p.starvedPeer == 0 || p.starvedPeer == p.id) {
+		p.dormant, timeout = 1, forever // No peer holds a message, so no need to check for dead ones.
 	}
 	return p.senders.arm(), timeout, true
 }
 
-// serveStarved gives up the turn once its waiter is answered or gone.
+// serveStarved answers the starved waiter if it can, and gives up the priority once
+// that waiter is answered or gone.
 func (p *peer) serveStarved() {
 	w := p.line.starved
 	if w == nil || w.place != nil && !p.answer(w, func(size uint64) (lease, bool) { return p.reserve(p.id, size) }) {
 		return
 	}
 	p.senders.signal()
-	p.line.starved, p.turn = nil, 0
+	p.line.starved, p.starvedPeer = nil, 0
 }
 
 func (p *peer) serveOthers() {
@@ -188,7 +193,7 @@ func (p *peer) serveOthers() {
 	for next := p.line.waiting.Front(); next != nil && (p.hasSpareSlot() || p.sendable() != nil); {
 		w := next.Value.(*waiter)
 		next = next.Next()
-		if w != p.line.starved && w.size < refused && !p.answer(w, p.reserveInTurn) {
+		if w != p.line.starved && w.size < refused && !p.answer(w, p.reserveIfNoneStarved) {
 			refused = w.size
 		}
 	}
@@ -210,12 +215,12 @@ func (p *peer) answer(w *waiter, reserve func(uint64) (lease, bool)) bool {
 	return true
 }
 
-// claimTurn puts the oldest waiter before all other senders, once a whole
-// queueful of messages has overtaken it.
-func (p *peer) claimTurn() {
+// claimPriority marks the oldest waiter as starved, once more than MaxMessages
+// messages have overtaken it.
+func (p *peer) claimPriority() {
 	oldest := p.line.waiting.Front().Value.(*waiter)
-	if p.turn == 0 && p.sent-oldest.since > uint64(len(p.slots)) {
-		p.turnSize = padded(oldest.size)
-		p.line.starved, p.turn = oldest, p.id
+	if p.starvedPeer == 0 && p.sent-oldest.since > uint64(len(p.slots)) {
+		p.starvedSize = padded(oldest.size)
+		p.line.starved, p.starvedPeer = oldest, p.id
 	}
 }

@@ -15,15 +15,15 @@ const (
 	// maxPeer is the largest id. No id is contended, slotFree or slotQueued.
 	maxPeer = contended - 1
 
-	// lockPatience is the sleep between checks that the holder is alive.
-	lockPatience = 10 * time.Millisecond
+	// holderCheckInterval is the sleep between checks that the holder is alive.
+	holderCheckInterval = 10 * time.Millisecond
 )
 
 // tryLock takes the lock if that needs no sleep.
 func (p *peer) tryLock() bool {
 	word := &p.control.lock
 	take := func() bool { return word.Load() == 0 && word.CompareAndSwap(0, p.id) }
-	return word.CompareAndSwap(0, p.id) || quickly(take) || p.lockSpin.until(take)
+	return word.CompareAndSwap(0, p.id) || spinBriefly(take) || p.lockSpin.until(take)
 }
 
 // lock takes the lock, from a dead holder if need be. It gives up only when ctx
@@ -48,7 +48,7 @@ func (p *peer) lock(ctx context.Context, closed <-chan struct{}) error {
 		if err := interrupted(ctx, closed); err != nil {
 			return err
 		}
-		if !word.CompareAndSwap(seen, seen|contended) || !futexWait(word, seen|contended, lockPatience) {
+		if !word.CompareAndSwap(seen, seen|contended) || !futexWait(word, seen|contended, holderCheckInterval) {
 			continue
 		}
 		// Ids are not reused, so a holder that is dead now cannot hold it afresh.

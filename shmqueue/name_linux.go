@@ -10,9 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A name's file is formatted, joined, left and removed only under its guard, and
-// whoever gets the guard first checks that the file still has the name. A file
-// is never formatted twice, because a closed Queue's messages may still map it.
+// A file's guard is the lock on its guardByte. The file is formatted, joined, left
+// and removed only with the guard held, and whoever takes the guard must check that
+// the path still leads to the file. A file is never formatted twice, because a
+// closed Queue's messages may still map it.
 const (
 	directory = "/dev/shm"
 	prefix    = directory + "/tensorbridge-queue-"
@@ -102,15 +103,15 @@ func openGuarded(path string, flags int) (*file, int64, error) {
 			f.close()
 			return nil, 0, err
 		}
-		if size, ok := f.named(); ok {
+		if size, ok := f.isAtPath(); ok {
 			return f, size, nil
 		}
 		f.close()
 	}
 }
 
-// named reports whether the path still leads to this file, and the file's size.
-func (f *file) named() (size int64, ok bool) {
+// isAtPath reports whether the path still leads to this file, and the file's size.
+func (f *file) isAtPath() (size int64, ok bool) {
 	var atPath unix.Stat_t
 	own, err := f.stat()
 	return own.Size, err == nil && unix.Lstat(f.path, &atPath) == nil && atPath.Ino == own.Ino && atPath.Dev == own.Dev
@@ -129,7 +130,7 @@ func (f *file) enter(c Config, fresh bool) (*peer, error) {
 	return p, nil
 }
 
-// leave stops counting as open, and removes the name if nobody else does.
+// leave marks this handle closed, and removes the file if no other has it open.
 func (f *file) leave() (last bool, err error) {
 	if _, err := f.lockByte(unix.F_OFD_SETLKW, unix.F_WRLCK, guardByte); err != nil {
 		return false, err
@@ -142,9 +143,9 @@ func (f *file) leave() (last bool, err error) {
 	return true, f.remove()
 }
 
-// remove unlinks the file, but no successor to its name. It needs the guard.
+// remove unlinks the file, but not a newer one at its path. It needs the guard.
 func (f *file) remove() error {
-	if _, ok := f.named(); !ok {
+	if _, ok := f.isAtPath(); !ok {
 		return nil
 	}
 	return os.Remove(f.path)

@@ -199,7 +199,7 @@ func TestRacingCreateOpenAndCloseNeverSplitAName(t *testing.T) {
 					continue
 				}
 				runtime.Gosched()
-				_, named := q.peer.file.named()
+				_, named := q.peer.file.isAtPath()
 				assert.True(t, named, "an open queue lost its name")
 				assert.NoError(t, q.Close())
 			}

@@ -45,7 +45,7 @@ func join(f *file, c Config, fresh bool) (*peer, error) {
 	}
 	p.uses.Store(1)
 	if fresh {
-		// Starting anywhere keeps stray bytes from looking like a live peer.
+		// A random first id keeps stray bytes from looking like a live peer.
 		p.lastPeer.Store(rand.Uint32())
 		p.rebuild()
 	}
@@ -106,12 +106,12 @@ func (p *peer) locked(ctx context.Context, fn func() error) error {
 	return fn()
 }
 
-// giveBack releases a lease and drops the use that came with it. If a stopped
+// giveBack releases a lease and its count in p.uses. If a stopped
 // process has the lock, it finishes in the background, so that Close never hangs.
 func (p *peer) giveBack(l lease) {
-	const patience = 50 * time.Millisecond
+	const maxWait = 50 * time.Millisecond
 	if !p.tryLock() {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), maxWait)
 		defer cancel()
 		if p.lock(ctx, nil) != nil {
 			go func() {

@@ -47,7 +47,8 @@ func (p *peer) receive(ctx context.Context) (*tensormap.Map, error) {
 	return m, nil
 }
 
-// next waits for a message. The lease takes over the caller's use of p.
+// next waits for a message. On success, the caller's count in p.uses passes to
+// the lease.
 func (p *peer) next(ctx context.Context) (lease, error) {
 	if err := p.lock(ctx, p.closed); err != nil {
 		return lease{}, err
@@ -71,18 +72,19 @@ func (p *peer) next(ctx context.Context) (lease, error) {
 			p.unlock()
 			return l, err
 		}
-		if p.turn != 0 {
-			p.senders.signal() // The queue has drained, so the turn no longer binds them.
+		if p.starvedPeer != 0 {
+			p.senders.signal() // The queue has drained, so they need no longer wait for the starved sender.
 		}
-		ticket, jammed := p.receivers.arm(), p.senders.armed()
+		ticket, stalled := p.receivers.arm(), p.senders.armed()
 		p.unlock()
-		if err := p.awaitMessage(ctx, ticket, jammed); err != nil {
+		if err := p.awaitMessage(ctx, ticket, stalled); err != nil {
 			return lease{}, err
 		}
 	}
 }
 
-// poll is done unless the queue is empty and more may come. It needs the lock.
+// poll takes a message without waiting. done is false if the queue is empty and
+// the stream has not ended. It needs the lock.
 func (p *peer) poll() (l lease, done bool, err error) {
 	if l, ok := p.take(p.id); ok {
 		return l, true, nil
@@ -96,10 +98,10 @@ func (p *peer) poll() (l lease, done bool, err error) {
 	return lease{}, true, ErrDamaged
 }
 
-// awaitMessage sleeps once. jammed says that senders are blocked although the
+// awaitMessage sleeps once. stalled says that senders are blocked although the
 // queue is empty.
-func (p *peer) awaitMessage(ctx context.Context, ticket uint32, jammed bool) error {
-	// An interrupt from now on voids the ticket, and an earlier one is seen here.
+func (p *peer) awaitMessage(ctx context.Context, ticket uint32, stalled bool) error {
+	// This check sees an earlier interrupt. A later one makes sleep return at once.
 	if err := interrupted(ctx, p.closed); err != nil {
 		return err
 	}
@@ -112,8 +114,8 @@ func (p *peer) awaitMessage(ctx context.Context, ticket uint32, jammed bool) err
 		})()
 	}
 	timeout := forever
-	if jammed && forgotten.held.Load() > 0 {
-		timeout = forgotten.patience()
+	if stalled && forgotten.held.Load() > 0 {
+		timeout = forgotten.delay()
 	}
 	if p.receivers.sleep(ticket, timeout) {
 		forgotten.collectAfter(timeout)

@@ -32,19 +32,19 @@ type control struct {
 	lastPeer atomic.Uint32 // the last id given out
 	_        [60]byte
 
-	lock     atomic.Uint32 // the holder's id, with the contended bit
-	status   uint32
-	sent     uint64 // messages ever committed, which numbers them
-	queued   uint32 // slots in the list from oldest to newest
-	oldest   uint32
-	newest   uint32
-	used     uint32 // slots not in the list from spare
-	spare    uint32
-	gapCount uint32 // entries in segment.gaps
-	turn     uint32 // the peer whose starved sender goes next, or 0
-	dormant  uint32 // a sender sleeps with no timeout
-	turnSize uint64 // the size of that starved sender's message
-	repairs  uint64 // times that the lock was taken from a dead peer
+	lock        atomic.Uint32 // the holder's id, with the contended bit
+	status      uint32
+	sent        uint64 // messages ever committed, which numbers them
+	queued      uint32 // slots in the list from oldest to newest
+	oldest      uint32
+	newest      uint32
+	used        uint32 // slots not in the list from spare
+	spare       uint32
+	gapCount    uint32 // entries in segment.gaps
+	starvedPeer uint32 // the peer whose starved sender goes next, or 0
+	dormant     uint32 // a sender sleeps with no timeout
+	starvedSize uint64 // the size of that starved sender's message
+	repairs     uint64 // times that the lock was taken from a dead peer
 
 	receivers event
 	senders   event
@@ -58,9 +58,8 @@ const (
 	statusDamaged
 )
 
-// slot describes one message. The slots are the truth: every change to a
-// message takes effect in one store to owner, and all the lists and counts can
-// be rebuilt from them.
+// slot describes one message. Every change to a message takes effect in one
+// store to owner, and all the lists and counts can be rebuilt from the slots.
 type slot struct {
 	owner  atomic.Uint32 // slotFree, slotQueued, or the peer that is writing or reading it
 	next   uint32        // in the list of queued or of spare slots
@@ -77,8 +76,8 @@ const (
 // extent is a range of the arena.
 type extent struct{ offset, size uint64 }
 
-// segment is a mapped queue. Its slices are cut once, from a checked label.
-// Whatever is read from them later is untrusted.
+// segment is a mapped queue. The bounds of its slices come from a checked label.
+// Their contents are untrusted, since any peer can overwrite them.
 type segment struct {
 	*control
 	config Config
@@ -108,7 +107,7 @@ func (c Config) offsets() (gapsAt, arenaAt, size int) {
 	return gapsAt, arenaAt, arenaAt + int(padded(uint64(c.MaxBytes)))
 }
 
-// label returns the start of a segment, which never changes.
+// label returns the first bytes of a segment: the magic number, version and limits.
 func (c Config) label() []byte {
 	b := binary.LittleEndian.AppendUint32([]byte(magic), version)
 	b = binary.LittleEndian.AppendUint32(b, uint32(c.MaxMessages))

@@ -13,8 +13,8 @@ import (
 //   - A slot's other fields are written before the store to its owner, which is
 //     the moment that the change happens. Whoever inherits the lock calls
 //     rebuild for the rest.
-//   - Sleepers are woken before the change that they wait for. They then queue
-//     for the lock, and so find either the change or its author's death. Waking
+//   - Sleepers are woken before the change that they wait for. They then wait
+//     for the lock, and so see either the change or that its holder died. Waking
 //     them afterwards would leave a moment in which a death loses the wake-up.
 
 // lease is a peer's own record of a slot that it holds, which no other process can alter.
@@ -114,7 +114,7 @@ func (s *segment) take(peer uint32) (lease, bool) {
 		s.markDamaged()
 		return lease{}, false
 	}
-	s.rouse()
+	s.wakeDormantSenders()
 	oldest.owner.Store(peer)
 	s.oldest = oldest.next
 	s.queued--
@@ -132,8 +132,9 @@ func (s *segment) undelivered() (n int) {
 	return n
 }
 
-// rouse makes senders that sleep with no timeout watch for deaths again.
-func (s *segment) rouse() {
+// wakeDormantSenders wakes senders that sleep with no timeout, so that they check for
+// dead peers again.
+func (s *segment) wakeDormantSenders() {
 	if s.dormant != 0 {
 		s.senders.signal()
 		s.dormant = 0
@@ -166,12 +167,12 @@ func (s *segment) end() error {
 
 // reap frees whatever dead peers hold, and reports whether there was any.
 func (s *segment) reap(alive func(peer uint32) bool) (found bool) {
-	verdicts := map[uint32]bool{slotFree: true, slotQueued: true}
+	isAlive := map[uint32]bool{slotFree: true, slotQueued: true}
 	dead := func(peer uint32) bool {
-		lives, known := verdicts[peer]
+		lives, known := isAlive[peer]
 		if !known {
 			lives = alive(peer)
-			verdicts[peer] = lives
+			isAlive[peer] = lives
 		}
 		if !lives && !found {
 			found = true
@@ -184,8 +185,8 @@ func (s *segment) reap(alive func(peer uint32) bool) (found bool) {
 			owner.Store(slotFree)
 		}
 	}
-	if dead(s.turn) {
-		s.turn = 0
+	if dead(s.starvedPeer) {
+		s.starvedPeer = 0
 	}
 	if found {
 		s.rebuild()

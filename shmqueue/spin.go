@@ -6,15 +6,15 @@ import (
 )
 
 const (
-	// spinLimit outlasts a sleeping peer's wake-up. With less, two peers that have
+	// spinLimit is longer than a peer takes to wake. With less, two peers that have
 	// both slept once would go on putting each other to sleep.
 	spinLimit = 50 * time.Microsecond
-	// quickTries outlast a critical section that makes no system call.
+	// quickTries take longer than a critical section that makes no system call.
 	quickTries = 256
 )
 
-// quickly reports whether done comes true within a few hundred nanoseconds.
-func quickly(done func() bool) bool {
+// spinBriefly reports whether done comes true within a few hundred nanoseconds.
+func spinBriefly(done func() bool) bool {
 	for range quickTries {
 		if done() {
 			return true
@@ -43,7 +43,7 @@ func (s *spinner) until(done func() bool) bool {
 		return false
 	}
 	for start := time.Now(); time.Since(start) < spinLimit; {
-		if quickly(done) {
+		if spinBriefly(done) {
 			s.misses = 0
 			return true
 		}

@@ -122,11 +122,11 @@ func castFrom[S realNumber](to DType, dst []byte, src []S, scratch []byte) {
 			dst[i] = byte(narrowValue(to, b))
 		}
 	case BFloat16:
-		encodeBFloat16(storage.As[uint16](dst), shortenAll(src, scratch))
+		encodeBFloat16(storage.As[uint16](dst), roundAllToOdd(src, scratch))
 	case Float16:
-		encodeFloats(floatFormats[to], storage.As[uint16](dst), shortenAll(src, scratch))
+		encodeFloats(floatFormats[to], storage.As[uint16](dst), roundAllToOdd(src, scratch))
 	default:
-		encodeFloats(floatFormats[to], dst, shortenAll(src, scratch))
+		encodeFloats(floatFormats[to], dst, roundAllToOdd(src, scratch))
 	}
 }
 
@@ -180,25 +180,25 @@ func convertToInteger[D integer, S realNumber](dst []D, src []S, low, high D) {
 	}
 }
 
-// shortenAll returns src as float32s that are ready for encodeFloats.
-func shortenAll[S realNumber](src []S, scratch []byte) []float32 {
+// roundAllToOdd returns src as float32s that are ready for encodeFloats.
+func roundAllToOdd[S realNumber](src []S, scratch []byte) []float32 {
 	short := storage.As[float32](scratch)[:len(src)]
 	switch src := any(src).(type) {
 	case []float32:
 		return src
 	case []int64:
 		for i, x := range src {
-			short[i] = shortenInteger(x)
+			short[i] = roundIntegerToOdd(x)
 		}
 		return short
 	case []uint64:
 		for i, x := range src {
-			short[i] = shortenInteger(x)
+			short[i] = roundIntegerToOdd(x)
 		}
 		return short
 	}
 	for i, x := range src {
-		short[i] = shorten(float64(x))
+		short[i] = roundToOdd(float64(x))
 	}
 	return short
 }

@@ -155,20 +155,20 @@ func (f *floatFormat) encodeLarge(table *binades, bits uint32) uint32 {
 	return min(uint32(table.round(magnitude)&^(nearLimit>>32)), f.overflow) | sign
 }
 
-// shorten returns a float32 that every floatFormat rounds as it would round x.
+// roundToOdd returns a float32 that every floatFormat rounds as it would round x.
 // A plain conversion could move x onto a tie. This one keeps 13 fraction bits and
 // sets the last of them if any later bit was set, which is "rounding to odd".
-func shorten(x float64) float32 {
+func roundToOdd(x float64) float32 {
 	const cut = 1<<(52-13) - 1
 	bits := math.Float64bits(x)
 	return float32(math.Float64frombits((bits | (bits&cut + cut)) &^ cut))
 }
 
-// shortenInteger is shorten for integers that a float64 may not hold.
-func shortenInteger[T int64 | uint64](x T) float32 {
+// roundIntegerToOdd is roundToOdd for integers that a float64 may not hold.
+func roundIntegerToOdd[T int64 | uint64](x T) float32 {
 	const cut = 1<<11 - 1
 	if math.Abs(float64(x)) >= 1<<53 {
 		x = (x | (x&cut + cut)) &^ cut
 	}
-	return shorten(float64(x))
+	return roundToOdd(float64(x))
 }

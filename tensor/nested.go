@@ -9,7 +9,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 )
 
-// maxEmptyRows bounds the slices that spell out a tensor with no elements. The
+// maxEmptyRows bounds the slices that Nested makes for a tensor with no elements. The
 // shape [2^40,0] costs nothing as a tensor and terabytes as slices.
 const maxEmptyRows = 1 << 24
 
@@ -41,7 +41,8 @@ func (t *Tensor) nested() (reflect.Value, error) {
 		return reflect.Value{}, fmt.Errorf("shape %s needs more slices than memory holds", dims)
 	}
 	// Slices of every type look alike to the collector, so one array holds them all,
-	// depth after depth. Made first, a collection that it starts can end during the copy.
+	// depth after depth. It is allocated first, so that any collection that this starts
+	// can finish while the elements are copied.
 	headers := make([]sliceHeader, total)
 	data, goType := t.copyOfElements(), t.DType().info().goType
 	if len(dims) == 0 {

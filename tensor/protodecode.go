@@ -37,8 +37,8 @@ func (l Limits) unmarshal(data []byte) (*Tensor, error) {
 }
 
 // A result may grow to trustedGrowth times the input, plus trustedBytes, before
-// the whole input is surveyed. Without that, many tensors that each fit the
-// limits would be allocated before their sum was found not to.
+// the whole input is checked against the limits. Without that check, many tensors
+// that each fit would be allocated before their sum turned out too large.
 const (
 	trustedGrowth = 16
 	trustedBytes  = 64 << 10
@@ -51,7 +51,7 @@ const smallTensor = 512
 type protoDecoder struct {
 	budget
 	input   []byte
-	trusted int64 // the bytes that may be spent without a survey
+	trusted int64 // the bytes that may be allocated before checkAll must run
 	shape   Shape // scratch for the current header
 	name    string
 
@@ -97,12 +97,12 @@ func (d *protoDecoder) tensor(message []byte, depth int) (*Tensor, error) {
 	if cap(h.shape) > cap(d.shape) {
 		d.shape = h.shape
 	}
-	if err := d.admit(&h, depth); err != nil {
+	if err := d.addTensor(&h, depth); err != nil {
 		return nil, err
 	}
 	if d.budget.bytes > d.trusted {
 		d.trusted = d.MaxBytes
-		if err := (&budget{Limits: d.Limits}).survey(d.input, 0); err != nil {
+		if err := (&budget{Limits: d.Limits}).checkAll(d.input, 0); err != nil {
 			return nil, err
 		}
 	}
@@ -151,8 +151,8 @@ func (d *protoDecoder) fillStrings(elements []string, h *protoHeader) error {
 		filled++
 		return nil
 	}
-	if len(elements) == 1 && h.soleTag == tagStringVal && len(h.content) == 0 {
-		return fill(0, h.sole)
+	if len(elements) == 1 && h.onlyFieldTag == tagStringVal && len(h.content) == 0 {
+		return fill(0, h.onlyField)
 	}
 	err := h.eachPayload(fill)
 	repeatLast(elements, filled, 1)
@@ -164,7 +164,7 @@ func (d *protoDecoder) variant(into *VariantData, message []byte, depth int) err
 	if err := v.parse(message); err != nil {
 		return err
 	}
-	if err := d.admitVariant(&v); err != nil {
+	if err := d.addVariant(&v); err != nil {
 		return err
 	}
 	if string(v.typeName) != d.name {

@@ -34,7 +34,7 @@ func AppendProto(dst []byte, t *Tensor) ([]byte, error) {
 }
 
 // protoEncoder measures a tensor, then writes it from its last byte to its first.
-// That way each length is known when it is due, and none has to be stored.
+// That way each length is known when it must be written, and none has to be stored.
 type protoEncoder struct {
 	// sizes remembers the variant tensors that took much work to measure, so that
 	// one reached by many paths cannot double the work with each level.
@@ -65,8 +65,8 @@ func (e *protoEncoder) append(dst []byte, t *Tensor) ([]byte, error) {
 	return out, nil
 }
 
-// claim returns the n bytes before those written so far.
-func (e *protoEncoder) claim(n int) []byte {
+// prepend returns the n bytes before those written so far.
+func (e *protoEncoder) prepend(n int) []byte {
 	if e.at -= n; e.at < 0 {
 		return make([]byte, n)
 	}
@@ -74,7 +74,7 @@ func (e *protoEncoder) claim(n int) []byte {
 }
 
 func (e *protoEncoder) varint(v int) {
-	binary.PutUvarint(e.claim(protowire.SizeVarint(uint64(v))), uint64(v))
+	binary.PutUvarint(e.prepend(protowire.SizeVarint(uint64(v))), uint64(v))
 }
 
 // field puts a tag and a length before a payload that has been written.
@@ -89,7 +89,7 @@ func (e *protoEncoder) field(tag wire.Tag, length int) {
 }
 
 func (e *protoEncoder) text(tag wire.Tag, s string) {
-	copy(e.claim(len(s)), s)
+	copy(e.prepend(len(s)), s)
 	e.field(tag, len(s))
 }
 
@@ -111,7 +111,7 @@ func (e *protoEncoder) tensor(t *Tensor, depth int) (err error) {
 	t.array().Release()
 	size := wire.ShapeSize(t.dims())
 	if size > 0 {
-		wire.AppendShape(e.claim(size)[:0], t.dims())
+		wire.AppendShape(e.prepend(size)[:0], t.dims())
 	}
 	e.field(tagShape, size)
 	e.field(tagDType, int(t.DType())) // a varint field has the form of a tag and a length
@@ -123,13 +123,13 @@ func (e *protoEncoder) fixed(t *Tensor, depth int) {
 	var payload []byte
 	if varints {
 		values := varintsOf(t, &e.varints)
-		payload = e.claim(varintsSize(values))
+		payload = e.prepend(varintsSize(values))
 		rest := payload
 		for _, v := range values {
 			rest = rest[binary.PutUvarint(rest, v):]
 		}
 	} else {
-		payload = e.claim(len(t.bytes()))
+		payload = e.prepend(len(t.bytes()))
 		copy(payload, t.bytes())
 		// FromBuffer can bring in other bytes, which TensorFlow refuses.
 		if t.DType() == Bool && !storage.AllBools(payload) {
@@ -175,7 +175,7 @@ func (e *protoEncoder) variant(v *VariantData, depth int) error {
 		e.field(tagTensors, end-e.at)
 	}
 	if len(v.Metadata) > 0 {
-		copy(e.claim(len(v.Metadata)), v.Metadata)
+		copy(e.prepend(len(v.Metadata)), v.Metadata)
 		e.field(tagMetadata, len(v.Metadata))
 	}
 	if v.TypeName != "" {

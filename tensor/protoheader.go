@@ -24,9 +24,9 @@ type protoHeader struct {
 	n       int    // elements in shape
 	content []byte // tensor_content
 	typed   []byte // the message from its first typed field on
-	// If typed is a single field, as it mostly is, these spare it the second pass.
-	soleTag wire.Tag
-	sole    []byte
+	// If typed is a single field, as it mostly is, these hold it, to skip the second pass.
+	onlyFieldTag wire.Tag
+	onlyField    []byte
 
 	strings, stringBytes, lastString int // string_val: its count, total length and last length
 }
@@ -58,7 +58,7 @@ func (h *protoHeader) parse(message []byte, scratch Shape) (err error) {
 			if h.typed == nil {
 				h.typed = message[start:]
 				if r.Offset() == len(message) {
-					h.soleTag, h.sole = r.Tag, r.Payload()
+					h.onlyFieldTag, h.onlyField = r.Tag, r.Payload()
 				}
 			}
 		}
@@ -93,7 +93,7 @@ func (h *protoHeader) contentMismatch() error {
 	return fmt.Errorf("%d bytes of tensor_content do not hold a %s%s", len(h.content), h.dtype, h.shape.String())
 }
 
-// textSize bounds the total length of the strings that the message spells out.
+// textSize bounds the total length of the strings stored in the message.
 func (h *protoHeader) textSize() int {
 	if len(h.content) > 0 {
 		return len(h.content)
@@ -101,8 +101,8 @@ func (h *protoHeader) textSize() int {
 	return h.stringBytes
 }
 
-// eachPayload calls fn with each string or encoded variant that the message
-// spells out, which may be fewer than its elements but never more.
+// eachPayload calls fn with each string or encoded variant stored in the
+// message, which may be fewer than its elements but never more.
 func (h *protoHeader) eachPayload(fn func(i int, payload []byte) error) error {
 	if len(h.content) > 0 && h.n > 0 {
 		return h.eachInContent(fn)
@@ -181,8 +181,8 @@ func (v *variantHeader) eachTensor(fn func(i int, message []byte) error) error {
 	return nil
 }
 
-// insideVariant says where in a variant err arose. A limit is a matter of the
-// whole, and its path may be as long as the nest is deep, so it gets none.
+// insideVariant says where in a variant err arose. An ErrLimit is returned as
+// it is: it concerns the whole tensor, and its path could be very long.
 func insideVariant(typeName string, i int, err error) error {
 	if errors.Is(err, ErrLimit) {
 		return err

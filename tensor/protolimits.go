@@ -84,8 +84,8 @@ func (limit tooManyBytes) Error() string {
 
 func (tooManyBytes) Unwrap() error { return ErrLimit }
 
-// admit accounts for a tensor, apart from what its variants hold.
-func (b *budget) admit(h *protoHeader, depth int) error {
+// addTensor accounts for a tensor, apart from what its variants hold.
+func (b *budget) addTensor(h *protoHeader, depth int) error {
 	if h.dtype == Variant && depth >= b.MaxDepth {
 		return fmt.Errorf("%w: variants nest more than %d deep (Limits.MaxDepth)", ErrLimit, b.MaxDepth)
 	}
@@ -109,18 +109,18 @@ func (b *budget) admit(h *protoHeader, depth int) error {
 // nestedOverhead is the memory of a nested tensor, apart from its elements.
 const nestedOverhead = int(unsafe.Sizeof(Tensor{}) + unsafe.Sizeof(&Tensor{}))
 
-// admitVariant accounts for what one variant holds, apart from its tensors' elements.
-func (b *budget) admitVariant(v *variantHeader) error {
+// addVariant accounts for what one variant holds, apart from its tensors' elements.
+func (b *budget) addVariant(v *variantHeader) error {
 	return cmp.Or(b.spend(1, len(v.typeName)+len(v.metadata)), b.spend(v.tensors, nestedOverhead))
 }
 
-// survey applies the limits to a whole TensorProto without building any of it.
-func (b *budget) survey(message []byte, depth int) error {
+// checkAll applies the limits to a whole TensorProto without building any of it.
+func (b *budget) checkAll(message []byte, depth int) error {
 	var h protoHeader
 	if err := h.parse(message, nil); err != nil {
 		return err
 	}
-	if err := b.admit(&h, depth); err != nil || h.dtype != Variant {
+	if err := b.addTensor(&h, depth); err != nil || h.dtype != Variant {
 		return err
 	}
 	return h.eachPayload(func(_ int, payload []byte) error {
@@ -128,9 +128,9 @@ func (b *budget) survey(message []byte, depth int) error {
 		if err := v.parse(payload); err != nil {
 			return err
 		}
-		if err := b.admitVariant(&v); err != nil {
+		if err := b.addVariant(&v); err != nil {
 			return err
 		}
-		return v.eachTensor(func(_ int, nested []byte) error { return b.survey(nested, depth+1) })
+		return v.eachTensor(func(_ int, nested []byte) error { return b.checkAll(nested, depth+1) })
 	})
 }

@@ -46,7 +46,7 @@ func fieldSize(tag wire.Tag, payload int) int {
 	return protowire.SizeVarint(uint64(tag)) + protowire.SizeBytes(payload)
 }
 
-// tensorSize also finds every fault that stops t from being written.
+// tensorSize returns the size of t's TensorProto, or why it cannot be written.
 func (e *protoEncoder) tensorSize(t *Tensor, depth int) (int, error) {
 	if err := t.array().Acquire(); err != nil {
 		return 0, err

@@ -23,8 +23,8 @@ func fillFixed(dst []byte, h *protoHeader) (err error) {
 		copy(dst, h.content)
 		return nil
 	}
-	if field := typedFields[h.dtype]; h.soleTag == field.packed() && !field.varints() && len(h.sole) == len(dst) {
-		copy(dst, h.sole)
+	if field := typedFields[h.dtype]; h.onlyFieldTag == field.packed() && !field.varints() && len(h.onlyField) == len(dst) {
+		copy(dst, h.onlyField)
 		return nil
 	}
 	var filled int

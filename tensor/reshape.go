@@ -17,15 +17,15 @@ func (t *Tensor) Reshape(shape Shape) (*Tensor, error) {
 		return nil, fmt.Errorf("tensor: reshape: %w", err)
 	}
 	defer t.array().Release()
-	full, err := shape.holding(t.NumElements())
+	full, err := shape.inferDims(t.NumElements())
 	if err != nil {
 		return nil, fmt.Errorf("tensor: reshape %s to %s: %w", t.dims().String(), shape.String(), err)
 	}
 	return (*Tensor)(storage.New(*t.layout(), full)), nil
 }
 
-// holding returns s with any -1 filled in, if it has exactly n elements.
-func (s Shape) holding(n int) (Shape, error) {
+// inferDims returns s with any -1 filled in, if it has exactly n elements.
+func (s Shape) inferDims(n int) (Shape, error) {
 	free := slices.Index(s, -1)
 	if free >= 0 {
 		s = slices.Clone(s)

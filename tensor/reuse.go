@@ -48,9 +48,9 @@ func allocateFrom(a Allocator, dt DType, shape Shape) (*Tensor, error) {
 	switch {
 	case n == 0:
 	case dt == String:
-		layout.Data, layout.Capacity, release, err = obtain(a.Strings, n, zeroed)
+		layout.Data, layout.Capacity, release, err = callAllocator(a.Strings, n, zeroed)
 	default:
-		layout.Data, layout.Capacity, release, err = obtain(a.Bytes, n*stride, zeroed)
+		layout.Data, layout.Capacity, release, err = callAllocator(a.Bytes, n*stride, zeroed)
 		layout.Capacity /= stride
 	}
 	if err != nil {
@@ -65,8 +65,8 @@ func allocateFrom(a Allocator, dt DType, shape Shape) (*Tensor, error) {
 	return (*Tensor)(storage.New(layout, shape)), nil
 }
 
-// obtain calls one of an Allocator's methods, and checks and zeroes its answer.
-func obtain[T any](get func(int) ([]T, func(), error), n int, zeroed bool) (unsafe.Pointer, int, func(), error) {
+// callAllocator calls one of an Allocator's methods, and checks and zeroes its answer.
+func callAllocator[T any](get func(int) ([]T, func(), error), n int, zeroed bool) (unsafe.Pointer, int, func(), error) {
 	data, release, err := get(n)
 	if err != nil {
 		return nil, 0, nil, err

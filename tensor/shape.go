@@ -23,7 +23,7 @@ func (s Shape) NumElements() (int, error) {
 		return 0, fmt.Errorf("shape has %d dimensions; the limit is %d", len(s), MaxRank)
 	}
 	n := uint64(1)
-	// Left to right, as TensorFlow judges it: a later zero excuses no overflow.
+	// As in TensorFlow, an overflow is an error even if a later dimension is zero.
 	for _, dim := range s {
 		if dim < 0 {
 			return 0, fmt.Errorf("shape %s has a negative dimension", s.String())

@@ -16,7 +16,7 @@ type SmallFloat interface {
 // that, else T's largest value. To convert many numbers, use [Cast].
 func Round[T SmallFloat](x float64) T {
 	var rounded [1]T
-	encodeFloats(floatFormats[DTypeOf[T]()], rounded[:], []float32{shorten(x)})
+	encodeFloats(floatFormats[DTypeOf[T]()], rounded[:], []float32{roundToOdd(x)})
 	return rounded[0]
 }
 

@@ -15,7 +15,7 @@ var errUnnamedKey = errors.New("the key is not a scalar string")
 // flatCodec converts between maps and one form of flat block.
 type flatCodec struct {
 	form flat.Form
-	last *atomic.Pointer[recollection] // nil unless ForStream
+	last *atomic.Pointer[lastBlock] // nil unless ForStream
 }
 
 var torchCodec = flatCodec{form: flat.Torch}
@@ -30,8 +30,8 @@ func (e entry) acquire() error {
 	return (*storage.Array)(e.value).Acquire()
 }
 
-// isPlain reports that acquire has nothing to do, and costs no call.
-func (e entry) isPlain() bool { return e.named && (*storage.Array)(e.value).Unowned() }
+// canSkipAcquire reports whether acquire would do nothing. Unlike acquire, it is inlined.
+func (e entry) canSkipAcquire() bool { return e.named && (*storage.Array)(e.value).Unowned() }
 
 // Size returns the size of m's block, or why it can have none.
 func (c flatCodec) Size(m *Map) (int, error) {
@@ -46,7 +46,7 @@ func (c flatCodec) measure(m *Map, room []byte) (size int, overlaps bool, err er
 	}
 	size = flat.CountSize
 	for e := range m.each() {
-		if !e.isPlain() {
+		if !e.canSkipAcquire() {
 			if err := e.acquire(); err != nil {
 				return 0, false, fmt.Errorf("key %s at offset %d: %w", e.label(), size, err)
 			}
@@ -69,12 +69,12 @@ const largePayload = 64 << 10
 func (c flatCodec) Append(dst []byte, m *Map) ([]byte, error) {
 	start := len(dst)
 	dst = flat.AppendCount(dst, m.len())
-	// Large payloads are copied last, on several cores. That allocates, which
-	// AppendFlat promises not to, and only a queue's block is sure not to move.
+	// For the queue, large payloads are copied last, on several cores. AppendFlat
+	// cannot do that: it promises not to allocate, and its dst may be reallocated.
 	var large flat.Copies
 	defer large.Finish()
 	for e := range m.each() {
-		if !e.isPlain() {
+		if !e.canSkipAcquire() {
 			if err := e.acquire(); err != nil {
 				return nil, fmt.Errorf("key %s: %w", e.label(), err)
 			}
@@ -97,27 +97,27 @@ func (c flatCodec) Append(dst []byte, m *Map) ([]byte, error) {
 	return dst, nil
 }
 
-// recollection is a parsed block whose keys differ, and the index on them.
-type recollection struct {
+// lastBlock caches the lists and the index of the last block that had no duplicate keys.
+type lastBlock struct {
 	lists flat.Lists
 	slots []uint32
 }
 
-var noRecollection recollection
+var noLastBlock lastBlock
 
 // ForStream returns a codec that remembers the last block. A stream nearly always
 // repeats its keys, and then none is hashed. If it repeats its shapes too, the
 // lists are not allocated again.
 func (c flatCodec) ForStream() flat.Codec[*Map] {
-	c.last = new(atomic.Pointer[recollection])
-	c.last.Store(&noRecollection)
+	c.last = new(atomic.Pointer[lastBlock])
+	c.last.Store(&noLastBlock)
 	return c
 }
 
 // Parse returns a map on data. With an owner, the map owns its tensors, and on
 // success it takes over the caller's hold.
 func (c flatCodec) Parse(data []byte, owner *storage.Buffer) (*Map, error) {
-	last := &noRecollection
+	last := &noLastBlock
 	if c.last != nil {
 		last = c.last.Load()
 	}
@@ -139,7 +139,7 @@ func (c flatCodec) Parse(data []byte, owner *storage.Buffer) (*Map, error) {
 		m.adopt(d)
 	}
 	if c.last != nil && !shared && m.parsed != nil {
-		c.last.Store(&recollection{d.Lists, m.slots})
+		c.last.Store(&lastBlock{d.Lists, m.slots})
 	}
 	return m, nil
 }

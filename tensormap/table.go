@@ -30,8 +30,8 @@ type entry struct {
 type table struct {
 	entries []entry // erased ones included
 	erased  int
-	// parsed stands in for entries, from parsing until the first change. Until
-	// then, other tables may share slots.
+	// parsed is used in place of entries, from parsing until the first change.
+	// Until then, other tables may share slots.
 	parsed *flat.Directory
 	// slots is an open-addressed index, at most half full, or nil for a small
 	// table. The bits that number the slots hold an entry's position plus one,
@@ -112,21 +112,21 @@ func (t *table) probe(key string, named bool) (slot *uint32, tag uint32, i int) 
 // add appends e and returns nil, unless its key is taken. Then it changes
 // nothing and returns the entry that has the key.
 func (t *table) add(e entry) (taken *entry) {
-	t.thaw()
+	t.makeMutable()
 	n := len(t.entries) + 1
 	if n > linearLimit && 2*n > len(t.slots) {
 		t.reindex(n)
 	}
-	if i := t.claim(e.key, e.named, n-1); i != absent {
+	if i := t.indexKey(e.key, e.named, n-1); i != absent {
 		return &t.entries[i]
 	}
 	t.entries = append(t.entries, e)
 	return nil
 }
 
-// claim indexes a key as entry i's and returns absent, or else returns the
-// earlier entry that has it.
-func (t *table) claim(key string, named bool, i int) (earlier int) {
+// indexKey records in the index that entry i has the key, and returns absent. If an
+// earlier entry has the key, it returns that one's position instead.
+func (t *table) indexKey(key string, named bool, i int) (earlier int) {
 	if t.slots == nil {
 		if earlier = t.find(key, named); earlier == i {
 			return absent
@@ -147,7 +147,7 @@ func (t *table) erase(i int) bool {
 	if i == absent {
 		return false
 	}
-	t.thaw()
+	t.makeMutable()
 	t.entries[i].value = nil
 	if t.erased++; 2*t.erased > len(t.entries) {
 		t.replace(t.present())
@@ -155,8 +155,8 @@ func (t *table) erase(i int) bool {
 	return true
 }
 
-// thaw readies a parsed table for a change. Positions stay as they are.
-func (t *table) thaw() {
+// makeMutable copies a parsed table into entries, before a change. Positions stay as they are.
+func (t *table) makeMutable() {
 	if t.parsed != nil {
 		*t = table{entries: t.present(), slots: slices.Clone(t.slots)}
 	}
@@ -187,7 +187,7 @@ func (t *table) reindex(n int) {
 	t.slots = make([]uint32, 1<<bits.Len(uint(2*n-1)))
 	for i, e := range t.entries {
 		if e.value != nil {
-			t.claim(e.key, e.named, i)
+			t.indexKey(e.key, e.named, i)
 		}
 	}
 }
@@ -196,7 +196,8 @@ func (t *table) reindex(n int) {
 func (t *table) adopt(d *flat.Directory) {
 	t.parsed = d
 	t.reindex(d.Len())
-	var endings uint64 // a small table need not be searched for a key that ends like no other
+	// In a small table, a key whose length and last byte are new is no duplicate.
+	var endings uint64
 	for i := range d.Len() {
 		key := d.Key(i)
 		if t.slots == nil && key != "" {
@@ -206,7 +207,7 @@ func (t *table) adopt(d *flat.Directory) {
 				continue
 			}
 		}
-		if t.claim(key, true, i) != absent {
+		if t.indexKey(key, true, i) != absent {
 			all := t.present()
 			*t = table{}
 			for _, e := range all {

@@ -33,12 +33,12 @@ func Check(t *tensor.Tensor) error {
 	return nil
 }
 
-// checkTensor checks a variant tensor. dropper names a type around it whose
-// decoder does not notice a tensor that failed to parse, if there is one.
-func checkTensor(t *tensor.Tensor, dropper string) error {
+// checkTensor checks a variant tensor. silentParent names an enclosing type whose
+// decoder ignores a tensor that fails to parse, if there is one.
+func checkTensor(t *tensor.Tensor, silentParent string) error {
 	return tensor.View(t, func(elements []tensor.VariantData) error {
 		for i := range elements {
-			if err := checkElement(&elements[i], dropper); err != nil {
+			if err := checkElement(&elements[i], silentParent); err != nil {
 				return atElement(i, len(dimsOf(t)), err)
 			}
 		}
@@ -46,20 +46,20 @@ func checkTensor(t *tensor.Tensor, dropper string) error {
 	})
 }
 
-func checkElement(data *tensor.VariantData, dropper string) error {
+func checkElement(data *tensor.VariantData, silentParent string) error {
 	known, err := checkOwnParts(data)
 	switch {
 	case err != nil:
 		return fmt.Errorf("%q: %w", data.TypeName, err)
-	case !known && dropper != "":
+	case !known && silentParent != "":
 		return fmt.Errorf("%.80q cannot be fed inside a %s, which drops it silently if TensorFlow cannot decode it",
-			data.TypeName, dropper)
+			data.TypeName, silentParent)
 	case known && data.TypeName != wire.MapType: // a map notices that a value is missing
-		dropper = data.TypeName
+		silentParent = data.TypeName
 	}
 	for i, t := range data.Tensors {
 		if t.DType() == tensor.Variant {
-			if err := checkTensor(t, dropper); err != nil {
+			if err := checkTensor(t, silentParent); err != nil {
 				return atTensor(data.TypeName, i, err)
 			}
 		}

@@ -161,7 +161,7 @@ func stackable(shape tensor.Shape, n int) bool {
 	return len(shape) < tensor.MaxRank
 }
 
-// varints reads a run of varints, and remembers a failure to.
+// varints reads a run of varints, and remembers whether any was malformed.
 type varints struct {
 	rest   []byte
 	failed bool

@@ -55,7 +55,7 @@ func encodeAll(values []Value, shape tensor.Shape) (*tensor.Tensor, error) {
 		if elements[i], err = v.EncodeVariant(); err != nil {
 			return nil, atElement(i, len(shape), err)
 		}
-		tensors += len(elements[i].Tensors) / shareEvery(v)
+		tensors += len(elements[i].Tensors) / shareStep(v)
 	}
 	s := snapshot{shares: make([]storage.Array, 0, tensors)}
 	for i := range elements {
@@ -119,22 +119,24 @@ func decodeOne(data tensor.VariantData, into Value) error {
 	if isNil(into) {
 		return errNilValue
 	}
-	s := snapshot{shares: make([]storage.Array, 0, len(data.Tensors)/shareEvery(into)), copyForeign: true}
+	s := snapshot{shares: make([]storage.Array, 0, len(data.Tensors)/shareStep(into)), copyForeign: true}
 	if err := s.detach(&data, into); err != nil {
 		return err
 	}
 	return into.DecodeVariant(data)
 }
 
-// snapshot gives variants tensors of their own, on the storage that they had.
+// snapshot replaces the tensors in variants with new ones that share their storage,
+// so that closing the originals does not affect the variants.
 type snapshot struct {
 	shares      []storage.Array // allocated with room for all
 	copyForeign bool
 	foreign     bool // some share holds foreign memory
 }
 
-// shareEvery returns 1 if all of v's tensors need a share, and 2 if only a map's values do.
-func shareEvery(v Value) int {
+// shareStep returns the step between the tensors of v that need a share: 2 for a
+// map that makes its own keys, to skip them, and otherwise 1.
+func shareStep(v Value) int {
 	if wire.HasPrivateKeys(v) {
 		return 2
 	}
@@ -143,7 +145,7 @@ func shareEvery(v Value) int {
 
 func (s *snapshot) detach(data *tensor.VariantData, v Value) (err error) {
 	own := slices.Clone(data.Tensors)
-	for step, i := shareEvery(v), shareEvery(v)-1; i < len(own); i += step {
+	for step, i := shareStep(v), shareStep(v)-1; i < len(own); i += step {
 		if own[i], err = s.share(own[i]); err != nil {
 			return atTensor(data.TypeName, i, err)
 		}

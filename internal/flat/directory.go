@@ -25,6 +25,7 @@ type Directory struct {
 	rest      *rest // nil for most small blocks
 }
 
+// rest holds what only a block with many entries or with strings needs.
 type rest struct {
 	pages   []page          // after the first
 	strings []storage.Array // the values that Read copied to Go memory
@@ -39,10 +40,11 @@ type Lists struct {
 }
 
 type record struct {
-	payloadAt int // in the block, or else the complement of a place among the strings
-	kindAt    int
+	payloadAt int // an offset in the block, or for strings ^i, with i an index in rest.strings
+	kindAt    int // an index in Lists.kinds
 }
 
+// A kind is a dtype and a shape. These are the offsets of its parts in Lists.kinds.
 const (
 	kindDType = iota
 	kindRank
@@ -112,7 +114,7 @@ func (d *Directory) fill(r *reader, owner *storage.Buffer, earlier *Lists) {
 	}
 }
 
-// Shares reports whether Read gave d the very same Lists.
+// Shares reports whether Read reused the memory of ls for d.
 func (d *Directory) Shares(ls *Lists) bool {
 	return unsafe.SliceData(d.records) == unsafe.SliceData(ls.records)
 }

@@ -106,8 +106,8 @@ func (f Form) carries(dt tensor.DType) bool {
 	return dt != 0 && d.dtypes[d.codes[byte(dt)]] == dt
 }
 
-// lacks explains a dtype that the form cannot hold.
-func (f Form) lacks(dt tensor.DType) error {
+// unsupportedDTypeError is the error for a dtype that the form cannot hold.
+func (f Form) unsupportedDTypeError(dt tensor.DType) error {
 	if f == Torch {
 		return fmt.Errorf("torch has no dtype for %s", dt)
 	}

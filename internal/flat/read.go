@@ -53,10 +53,11 @@ func (r *reader) recycle() {
 	idleReaders.Put(r)
 }
 
-// emptied keeps a list's room, unless a rare large block has left far too much.
+// emptied returns list with no elements. It keeps the capacity unless that is far
+// more than the last block needed.
 func emptied[T any](list []T) []T {
-	const modest = 64 << 10
-	if cap(list) > max(modest, 8*len(list)) {
+	const alwaysKept = 64 << 10
+	if cap(list) > max(alwaysKept, 8*len(list)) {
 		return nil
 	}
 	return list[:0]
@@ -130,7 +131,7 @@ func (r *reader) readEntries(count uint64) (int, error) {
 		if at += int(rank) * word; !has(word) {
 			return 0, r.failed(i, at, r.truncated(at, "data length", word))
 		}
-		if length = wordAt(data, at); !agrees(dtype, elements, length) {
+		if length = wordAt(data, at); !lengthFits(dtype, elements, length) {
 			return 0, r.failed(i, at, fmt.Errorf("data length %d disagrees with %s%s", length, dtype, tensor.Shape(kind[kindDims:])))
 		}
 		at += word
@@ -173,8 +174,8 @@ func (r *reader) addKind(dtype tensor.DType, dims []byte) (elements int, err err
 	return elements, err
 }
 
-// agrees reports whether a payload of length bytes can hold the elements.
-func agrees(dtype tensor.DType, elements int, length uint64) bool {
+// lengthFits reports whether a payload of length bytes can hold the elements.
+func lengthFits(dtype tensor.DType, elements int, length uint64) bool {
 	if dtype == tensor.String {
 		return uint64(elements) <= length/word
 	}
@@ -207,7 +208,8 @@ func (r *reader) failed(entry, offset int, err error) error {
 	return EntryError(r.Key(entry), offset, err)
 }
 
-// keyError is for a place that has no key of its own. It names the one before.
+// keyError describes an error at an offset where no key has been read. It names
+// the previous entry's key.
 func (r *reader) keyError(offset int, err error) error {
 	if len(r.records) == 0 {
 		return fmt.Errorf("at offset %d: %w", offset, err)

@@ -38,7 +38,7 @@ func (f Form) payloadAt(offset int, key string, l *storage.Layout) int {
 // the form cannot hold the entry.
 func (f Form) End(offset int, key string, l *storage.Layout) (int, error) {
 	if dt := tensor.DType(l.DType); !f.carries(dt) {
-		return 0, EntryError(key, offset, f.lacks(dt))
+		return 0, EntryError(key, offset, f.unsupportedDTypeError(dt))
 	}
 	at, size := f.payloadAt(offset, key, l), PayloadSize(l)
 	if at < 0 || size > math.MaxInt-at {

@@ -18,7 +18,7 @@ type Value struct {
 
 // Alloc returns n aligned bytes, to be overwritten.
 func (v *Value) Alloc(n int) []byte {
-	// Letting go of far too much keeps one large input from holding memory for good.
+	// Replace a buffer that is far too large, or one large input would keep it for good.
 	const slack = 1 << 20
 	if n > len(v.memory) || len(v.memory) > 4*n+slack {
 		v.memory = storage.AllocDirty(n)

@@ -24,8 +24,8 @@ type Buffer struct {
 
 	holds   atomic.Int64
 	loans   atomic.Int64 // lent Arrays that are not closed
-	revoked atomic.Bool  // the Arrays that have no hold of their own have ended
-	scoped  bool
+	revoked atomic.Bool  // lent and scoped Arrays count as closed
+	scoped  bool         // see NewScopedBuffer
 	release func()
 	watch   *watch  // nil for a scoped or group Buffer
 	members []Array // see NewGroupBuffer

@@ -14,7 +14,7 @@ func NewGroupBuffer(members []Array) *Buffer {
 // CloseAll closes every Array. The errors are releases' panics.
 func CloseAll(arrays []Array) error {
 	var failures []error
-	// Neighbours nearly always share a Buffer, and one hold keeps it for them all.
+	// Neighbours nearly always share a Buffer, so drop their holds together.
 	var last *Buffer
 	spare := int64(0) // holds on last, beyond that one
 	drop := func() {

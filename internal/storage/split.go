@@ -13,8 +13,8 @@ const (
 )
 
 // Split calls do on ranges that cover [0, n), side by side if each core can have
-// at least minShare. Waking a core can take as long as the whole job, so nobody
-// waits for a helper that has not begun.
+// at least minShare. Waking a core can take as long as the whole job, so the caller
+// does any part that no helper has started.
 func Split(n, minShare int, do func(from, to int)) {
 	if n < 2*minShare {
 		do(0, n)
@@ -38,7 +38,7 @@ func Split(n, minShare int, do func(from, to int)) {
 			run(parts - fromBack.Add(1))
 		}
 	}
-	// One more than is needed: other cores are slow to take the newest goroutine.
+	// Start one spare helper, because other cores are slow to steal the newest goroutine.
 	for i := 0; workers > 1 && i < workers; i++ {
 		go help()
 	}

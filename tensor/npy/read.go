@@ -15,7 +15,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// trustedBytes is the most that is allocated on a header's word alone.
+// trustedBytes is the most that is allocated before the data is known to exist.
 const trustedBytes = 1 << 20
 
 // Read reads one array in .npy format into aligned Go memory, and reads nothing
@@ -85,7 +85,7 @@ func readData(r io.Reader, size int, known int64) ([]byte, error) {
 	var data []byte
 	for next := first; len(data) < size; next = int(min(int64(next)*growth, int64(size))) {
 		grown := storage.AllocDirty(next)
-		if err := readMuch(r, grown[copy(grown, data):], known); err != nil {
+		if err := readInParallel(r, grown[copy(grown, data):], known); err != nil {
 			return nil, err
 		}
 		data = grown
@@ -96,8 +96,8 @@ func readData(r io.Reader, size int, known int64) ([]byte, error) {
 // minReadPart is the least that is worth reading on another core.
 const minReadPart = 4 << 20
 
-// readMuch is readExpected, on several cores if r is a file that has the bytes.
-func readMuch(r io.Reader, b []byte, known int64) error {
+// readInParallel is readExpected, on several cores if r is a file that has the bytes.
+func readInParallel(r io.Reader, b []byte, known int64) error {
 	file, ok := r.(*os.File)
 	if !ok || len(b) < 2*minReadPart || known < int64(len(b)) {
 		return readExpected(r, b)

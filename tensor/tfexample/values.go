@@ -19,8 +19,8 @@ type list struct {
 	integers []int64
 }
 
-// values is where the lists of single values point, so that each needs no
-// allocation of its own.
+// values stores the features that are single values, so that their lists need no
+// allocation each.
 type values struct {
 	singles []single
 }
