@@ -10,7 +10,10 @@ require (
 	google.golang.org/protobuf v1.36.12
 )
 
-require github.com/klauspost/compress v1.20.5 // indirect
+require (
+	github.com/klauspost/compress v1.20.5 // indirect
+	golang.org/x/mod v0.44.0 // indirect
+)
 
 require (
 	github.com/agnivade/levenshtein v1.2.2 // indirect

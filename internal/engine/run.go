@@ -98,17 +98,15 @@ func (e *Engine) runUntilDone(ctx context.Context, r *route, frame *cbridge.Fram
 	e.waitingRuns.Add(1)
 	defer e.waitingRuns.Add(-1)
 	pool := l.waitPool
-	// A loop wastes time waking the large pool's spare threads. So one run at a time
-	// has a small pool, if it is sure to leave a thread there for its interrupt.
-	if !noSmall && len(r.Blockers) == 0 && r.LoopThreads < l.smallPoolSize && l.smallPoolTaken.CompareAndSwap(false, true) {
+	// Waking the large pool's spare threads makes an LSTM 15 to 60% slower. So one run
+	// at a time has a small pool, if it is sure to leave a thread there for its interrupt.
+	if len(r.Blockers) == 0 && r.LoopThreads < l.smallPoolSize && l.smallPoolTaken.CompareAndSwap(false, true) {
 		defer l.smallPoolTaken.Store(false)
 		pool++
 	}
 	options := &tfpb.RunOptions{InterOpThreadPool: pool, TimeoutInMs: e.timeoutFor(ctx).Milliseconds()}
 	return e.runInterruptibly(ctx, r, frame, native.RunOptions(options))
 }
-
-var noSmall bool
 
 // explain says why a run failed. TensorFlow reports our own ways of stopping it in its words.
 func (c *Call) explain(err error) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/storage"
 )
 
-// Package tf documents these.
+// These are exported, and documented, by package tf.
 var (
 	ErrModelClosed = fmt.Errorf("the model or session is closed: %w", storage.ErrClosed)
 	ErrOverloaded  = errors.New("too many calls are running and waiting")

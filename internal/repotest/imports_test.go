@@ -14,18 +14,29 @@ import (
 
 const module = "github.com/tensorbridge/tensorbridge/"
 
-// layers lists the folders from the top down. The other packages in internal/
-// have no layer: what they import counts as imported by whoever uses them.
+// layers lists the folders from the top down.
 var layers = [][]string{
-	{"cmd", "examples", "scripts"},
-	{"tfgocompat", "bench"},
+	{"cmd", "examples", "scripts", "internal/soak", "internal/repotest"},
+	{"bench"},
+	{"tfgocompat"},
+	{"internal/restjson"},
 	{"tf"},
+	{"internal/model", "internal/graphctx", "internal/bind", "internal/build", "internal/reload"},
+	{"internal/savedmodel"},
+	{"internal/checkpoint"},
+	{"internal/variables"},
+	{"internal/engine"},
+	{"internal/native"},
+	{"internal/tfgraph"},
+	{"internal/graphdef"},
 	{"cbridge"},
-	{"shmqueue"},
+	{"internal/sched"},
+	{"shmqueue", "internal/codectest"},
 	{"tensormap"},
-	{"variant"},
+	{"variant", "internal/flat"},
 	{"tensor"},
-	{"internal/storage"},
+	{"internal/errs", "internal/scratch", "internal/wire"},
+	{"internal/storage", "internal/inuse", "internal/lists", "internal/tfpb"},
 }
 
 func within(dir string, folders ...string) bool {
@@ -52,31 +63,34 @@ func importsByFile(t *testing.T) map[string][]string {
 }
 
 func TestImportsPointOnlyDown(t *testing.T) {
-	graph := map[string][]string{}
 	for name, imports := range importsByFile(t) {
 		dir := path.Dir(name)
-		assert.True(t, layerOf(dir) >= 0 || within(dir, "internal") || dir == ".", "%s is in no layer", name)
+		require.GreaterOrEqual(t, layerOf(dir), 0, "%s is in no layer", name)
 		for _, imported := range imports {
-			if local, ok := strings.CutPrefix(imported, module); ok && !strings.HasSuffix(name, "_test.go") {
-				graph[dir] = append(graph[dir], local)
+			local, ok := strings.CutPrefix(imported, module)
+			if ok && !strings.HasSuffix(name, "_test.go") && topFolder(local) != topFolder(dir) {
+				assert.Greater(t, layerOf(local), layerOf(dir), "%s imports %s", name, local)
 			}
 		}
 	}
-	var check func(chain []string)
-	check = func(chain []string) {
-		for _, next := range graph[chain[len(chain)-1]] {
-			longer := append(slices.Clone(chain), next)
-			if layer := layerOf(next); layer >= 0 {
-				assert.GreaterOrEqual(t, layer, layerOf(chain[0]), "%s points up", strings.Join(longer, " imports "))
-			} else if !slices.Contains(chain, next) {
-				check(longer)
-			}
+}
+
+// topFolder returns the entry of layers that holds dir.
+func topFolder(dir string) string {
+	folders := slices.Concat(layers...)
+	return folders[slices.IndexFunc(folders, func(folder string) bool { return within(dir, folder) })]
+}
+
+func TestEachInternalPackageIsSmallAndStatesItsJob(t *testing.T) {
+	files, lines := readAll(t, ".go"), map[string]int{}
+	for name, text := range files {
+		if within(name, "internal", "tf") && !strings.HasSuffix(name, "_test.go") && !strings.Contains(text, "// Code generated") {
+			lines[path.Dir(name)] += strings.Count(text, "\n")
 		}
 	}
-	for dir := range graph {
-		if layerOf(dir) >= 0 {
-			check([]string{dir})
-		}
+	for dir, n := range lines {
+		assert.LessOrEqual(t, n, 2500, dir)
+		assert.Regexp(t, "^// (Package|Command) ", files[dir+"/doc.go"], "%s/doc.go", dir)
 	}
 }
 
