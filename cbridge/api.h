@@ -52,6 +52,7 @@ typedef void (*tb_deleter)(void *data, size_t size, void *arg);
   VOID(TF_GraphCopyFunction, (TF_Graph *a, const TF_Function *b, const TF_Function *c, TF_Status *d), (a, b, c, d)) \
   VOID(TF_DeleteFunction, (TF_Function *a), (a)) \
   VALUE(TF_Buffer *, TF_GetAllOpList, (void), ()) \
+  VALUE(TF_Buffer *, TF_GetRegisteredKernelsForOp, (const char *a, TF_Status *b), (a, b)) \
   VALUE(TF_Library *, TF_LoadLibrary, (const char *a, TF_Status *b), (a, b)) \
   VOID(TF_DeleteLibraryHandle, (TF_Library *a), (a)) \
   VALUE(TF_SessionOptions *, TF_NewSessionOptions, (void), ()) \

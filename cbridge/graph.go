@@ -184,6 +184,19 @@ func RegisteredOps() []byte {
 	return C.GoBytes(buffer.data, C.int(buffer.length))
 }
 
+// RegisteredKernels returns an op's kernels as a serialized KernelList.
+func RegisteredKernels(opType string) (list []byte, err error) {
+	var texts cStrings
+	defer texts.free()
+	err = withStatus(func(status *C.TF_Status) {
+		if buffer := C.tb_TF_GetRegisteredKernelsForOp(texts.add(opType), status); buffer != nil {
+			defer C.tb_TF_DeleteBuffer(buffer)
+			list = C.GoBytes(buffer.data, C.int(buffer.length))
+		}
+	})
+	return list, err
+}
+
 // RunTargets runs operations with no feeds or fetches, under serialized
 // RunOptions, and returns the serialized RunMetadata.
 func (s *Session) RunTargets(targets []Operation, options []byte) (metadata []byte, err error) {

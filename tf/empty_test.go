@@ -7,7 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tensormap"
 	"github.com/tensorbridge/tensorbridge/tf"
+	"github.com/tensorbridge/tensorbridge/variant"
 )
 
 func TestVariantTensorWithNoElementsIsFedAndCopied(t *testing.T) {
@@ -34,6 +36,23 @@ func TestEmptyInputWhoseOtherDimensionsOverflowIsRefused(t *testing.T) {
 	requireInputError(t, err, "x", "overflow")
 	x, _ = ramp(t, 0, 2)
 	assert.Equal(t, []float32{0, 0}, fetchAs[float32](t, s, tf.Tensors{"x": x}, "y"))
+}
+
+func TestEmptyInputWithAHugeDimensionIsRefused(t *testing.T) {
+	lstm := signature(t, load(t, "lstm"), "")
+	x, _ := ramp(t, 0, 2_000_000_000, 8)
+	_, err := lstm.Call(t.Context(), tf.Tensors{"x": x})
+	requireInputError(t, err, "x", "1048576")
+	x, _ = ramp(t, 0, 20, 8)
+	call(t, lstm, tf.Tensors{"x": x})
+
+	huge, _ := ramp(t, 0, 1<<20, 1<<20)
+	m := tensormap.New()
+	require.NoError(t, m.Set("k", huge))
+	encoded, err := variant.Encode(m)
+	require.NoError(t, err)
+	_, err = load(t, "maps").Call(t.Context(), tf.Tensors{"m": encoded, "key": tensor.Scalar("k")})
+	requireInputError(t, err, "m", "empty tensor")
 }
 
 func TestSignatureWithNoOutputsRunsForItsEffects(t *testing.T) {

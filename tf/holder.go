@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/model"
 	"github.com/tensorbridge/tensorbridge/internal/reload"
 )
 
@@ -25,7 +26,8 @@ type HolderConfig struct {
 	// each signature that can neither change the model nor block is called with
 	// zeros. Either way, all signatures have been compiled first.
 	WarmUp func(context.Context, *Model) error
-	// Check runs after the warm-up. An error from either rejects the version.
+	// Check runs after the warm-up. An error from either rejects the version. If it
+	// is nil, a version that lacks the previous one's default signature is rejected.
 	Check func(context.Context, *Model) error
 }
 
@@ -49,7 +51,8 @@ var errNoHolder = errors.New("the holder is nil, or did not come from NewHolder"
 
 func (h *Holder) made() bool { return h != nil && h.versions != nil }
 
-// Use calls fn with the current version, which stays open until fn returns.
+// Use calls fn with the current version, which no Reload closes until fn returns.
+// [Holder.Close] does, and then the calls that fn makes fail with [ErrModelClosed].
 // Neither the model nor its Signatures may be used after that: ask the model
 // for them each time, which is cheap. The error from fn is returned as it is.
 func (h *Holder) Use(fn func(m *Model, v Version) error) error {
@@ -78,7 +81,10 @@ func (h *Holder) Call(ctx context.Context, in Tensors) (out Tensors, answered Ve
 }
 
 // Reload loads the SavedModel in dir, warms it up, checks it and swaps it in.
-// On error, the old version goes on serving.
+// On error, the old version goes on serving. A version is refused if its default
+// signature, or one that could run before, can never run.
+//
+// It returns when ctx ends. A load that is under way then finishes by itself and is discarded.
 //
 // After the swap it waits, for as long as ctx allows, until the old version's
 // last user has left and it is closed. So do not call it from inside [Holder.Use].
@@ -89,15 +95,26 @@ func (h *Holder) Reload(ctx context.Context, dir string) error {
 	case ctx == nil:
 		return wrap(errs.ErrNilContext, "load", dir)
 	}
-	load := func() (*Model, error) { return loadSavedModel(dir, h.config.Options) }
-	check := func(next, previous *Model) error { return h.warmUpAndCheck(ctx, next, previous) }
-	return wrap(h.versions.Replace(ctx, dir, load, check), "load", dir)
+	return wrap(h.versions.Replace(ctx, dir, reload.Steps[*Model]{
+		Load:    func() (*Model, error) { return loadSavedModel(dir, h.config.Options) },
+		Prepare: func(next, previous *Model) error { return h.prepare(ctx, next.model(), previous.model()) },
+		Check:   func(next *Model) error { return h.runCallbacks(ctx, next) },
+	}), "load", dir)
 }
 
-func (h *Holder) warmUpAndCheck(ctx context.Context, m, previous *Model) error {
-	if err := m.model().WarmUp(ctx, previous.model(), h.config.WarmUp == nil); err != nil {
+func (h *Holder) prepare(ctx context.Context, next, previous *model.Model) error {
+	if h.config.Check == nil {
+		if err := next.CheckKeepsDefault(previous); err != nil {
+			return err
+		}
+	}
+	if err := next.WarmUp(ctx, previous, h.config.WarmUp == nil); err != nil {
 		return fmt.Errorf("warm up: %w", err)
 	}
+	return nil
+}
+
+func (h *Holder) runCallbacks(ctx context.Context, m *Model) error {
 	if h.config.WarmUp != nil {
 		if err := h.config.WarmUp(ctx, m); err != nil {
 			return fmt.Errorf("warm up: %w", err)

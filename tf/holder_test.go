@@ -259,3 +259,30 @@ func TestHolderRefusesANilContextOrFunction(t *testing.T) {
 	defer h.Close()
 	require.ErrorContains(t, h.Use(nil), "nil")
 }
+
+func TestVersionThatCanNeverRunIsRefusedAndTheOldOneServesOn(t *testing.T) {
+	in := tf.Tensors{"x": tensor.Vector([]float32{2})}
+	for _, config := range []tf.HolderConfig{{}, {WarmUp: func(context.Context, *tf.Model) error { return nil }}} {
+		h := hold(t, "affine", config)
+		for name, why := range map[string]string{"py_function": "EagerPyFunc", "omitted_placeholder": "rate", "staging": "is gone"} {
+			require.ErrorContains(t, h.Reload(t.Context(), modelDir(name)), why, name)
+			out, version, err := h.Call(t.Context(), in)
+			require.NoError(t, err)
+			assert.Equal(t, 1, version.Number)
+			assert.Equal(t, []float32{3}, values[float32](t, out["y"]))
+		}
+	}
+}
+
+func TestReloadReturnsItsContextsErrorAndFreesWhatItHadLoaded(t *testing.T) {
+	before := nothingNative(t)
+	h := hold(t, "affine", tf.HolderConfig{})
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Millisecond)
+	defer cancel()
+	require.ErrorIs(t, h.Reload(ctx, modelDir("ranking")), context.DeadlineExceeded)
+	require.NoError(t, h.Reload(t.Context(), modelDir("affine")))
+	_, version := heldNow(t, h)
+	assert.Equal(t, 2, version.Number)
+	require.NoError(t, h.Close())
+	awaitStats(t, before)
+}

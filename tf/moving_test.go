@@ -105,15 +105,44 @@ func TestMovesLoseNoUpdateAndFailNoCall(t *testing.T) {
 	require.Equal(t, []int64{steps[0] + steps[1]}, variableAs[int64](t, c, "steps"))
 }
 
-func TestContextStaysPutForStateThatCannotMove(t *testing.T) {
-	b := tf.NewBuilder()
-	b.Named("y").Op("RandomUniform", tf.Attrs{"dtype": tensor.Float32, "seed": 1, "seed2": 2}, []int32{4})
-	g, c := builtGraph(t, b), graphContext(t)
-	alone, seeded := sessionOn(t, g), joined(t, c, "seeded", g)
-	for n := range 2 {
-		passThrough(t, c, n, heavy)
-		require.Equal(t, fetchAs[float32](t, alone, nil, "y"), fetchAs[float32](t, seeded, nil, "y"))
+func TestSeededOpsKeepTheirSequencesThroughMoves(t *testing.T) {
+	b, shape := tf.NewBuilder(), []int32{3, 5}
+	seeded := func(name string, dt tensor.DType) tf.Attrs { return tf.Attrs{name: dt, "seed": -7, "seed2": 1 << 40} }
+	var fetches []string
+	for _, op := range []string{"RandomUniform", "RandomStandardNormal", "TruncatedNormal"} {
+		for _, dt := range []tensor.DType{tensor.Float32, tensor.Float64, tensor.Float16} {
+			fetches = append(fetches, b.Op(op, seeded("dtype", dt), shape).Name())
+		}
 	}
+	fetches = append(fetches, b.Op("RandomUniformInt", seeded("Tout", tensor.Int64), []int64{2}, -5, 1000).Name())
+	g, c := builtGraph(t, b), graphContext(t)
+	alone, inContext := sessionOn(t, g), joined(t, c, "seeded", g) // alone runs TensorFlow's own seeded kernels
+	first := tf.EngineOf(c)
+	for n := range 4 {
+		passThrough(t, c, n, heavy)
+		want, err := alone.Run(t.Context(), nil, fetches)
+		require.NoError(t, err)
+		got, err := inContext.Run(t.Context(), nil, fetches)
+		require.NoError(t, err)
+		for _, name := range fetches {
+			require.True(t, tensor.Equal(want[name], got[name]), "%s in round %d", name, n)
+		}
+	}
+	require.NotSame(t, first, tf.EngineOf(c))
+	require.Empty(t, c.Variables())
+}
+
+func TestContextThatCannotMoveKeepsItsStateAndRefusesGraphsPastItsBudget(t *testing.T) {
+	b := tf.NewBuilder()
+	b.Named("y").Op("RandomShuffle", tf.Attrs{"seed": 1, "seed2": 2}, []int64{1, 2, 3, 4, 5, 6})
+	g, c := builtGraph(t, b), graphContext(t)
+	alone, seeded := sessionOn(t, g), joined(t, c, "shuffling", g)
+	for n := range 2 {
+		passThrough(t, c, n, 33*heavy)
+		require.Equal(t, fetchAs[int64](t, alone, nil, "y"), fetchAs[int64](t, seeded, nil, "y"))
+	}
+	_, err := c.Add("more", g)
+	require.ErrorContains(t, err, `ResourceExhausted: the context holds 66 MiB of removed graphs, and cannot free them because graph "shuffling" has a RandomShuffle`)
 	require.NoError(t, seeded.Close())
 	passThrough(t, c, 2, 0)
 	require.Equal(t, 1, tf.NodesAndFunctions(t, c)[1])

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
@@ -19,6 +20,9 @@ import (
 // addressSeenBy returns the address of an identity's output, which is its feed's.
 func addressSeenBy(ctx context.Context, t *testing.T, identity *tf.Signature, x *tensor.Tensor) (address uintptr) {
 	t.Helper()
+	if ctx.Done() != nil { // such a call copies its inputs until it is known to be short
+		require.Eventually(t, func() bool { return tf.IsKnownToBeShort(t, identity, tf.Tensors{"x": x}) }, patience, time.Microsecond)
+	}
 	require.NoError(t, identity.CallView(ctx, tf.Tensors{"x": x}, func(out tf.Tensors) error {
 		assert.True(t, tensor.Equal(x, out["y"]))
 		return tensor.View(out["y"], func(y []float32) error {

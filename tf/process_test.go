@@ -14,9 +14,16 @@ import (
 // yet, and returns true only there.
 func inOwnProcess(t *testing.T, env ...string) bool {
 	t.Helper()
+	_, isChild := outputOfOwnProcess(t, env...)
+	return isChild
+}
+
+// outputOfOwnProcess is inOwnProcess, and gives the parent what the child printed.
+func outputOfOwnProcess(t *testing.T, env ...string) (_ string, isChild bool) {
+	t.Helper()
 	const marker = "TENSORBRIDGE_TEST_CHILD"
 	if os.Getenv(marker) != "" {
-		return true
+		return "", true
 	}
 	self, err := os.Executable()
 	require.NoError(t, err)
@@ -26,5 +33,5 @@ func inOwnProcess(t *testing.T, env ...string) bool {
 	require.NoError(t, err, "%s", output)
 	require.Contains(t, string(output), "--- PASS: "+t.Name())
 	t.Logf("%s", output)
-	return false
+	return string(output), false
 }

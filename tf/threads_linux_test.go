@@ -131,3 +131,18 @@ func TestThreadLimitIsRefusedIfAnotherBindingHasMadeThePool(t *testing.T) {
 		})
 	}
 }
+
+func TestThreadsDoNotGrowWithTheNumberOfModels(t *testing.T) {
+	if !inOwnProcess(t) {
+		return
+	}
+	x, _ := ramp(t, 1, 20, 8)
+	var threads []int
+	for range 10 {
+		call(t, signature(t, load(t, "lstm"), ""), tf.Tensors{"x": x})
+		graphContext(t)
+		n, _ := native.Threads()
+		threads = append(threads, n)
+	}
+	assert.InDelta(t, threads[0], threads[9], 2, threads)
+}

@@ -32,16 +32,20 @@ type Call struct {
 	Out  []*tensor.Tensor // by output; nil where a tensor of Into was filled
 	View bool             // leave the results in TensorFlow's memory, until End
 
-	ctx      context.Context
-	foreign  []*storage.Array // acquired until End
-	elements int              // in all the inputs
-	filling  bool             // some output has a tensor in Into
+	ctx     context.Context
+	isUsers bool             // our own calls pass by the user's limit and the observer
+	foreign []*storage.Array // acquired until End
+	filling bool             // some output has a tensor in Into
 
-	limit    *sched.Gate // the user's cap, which our own calls pass by
-	admitted bool        // it has entered the engine and the lane
-	frame    *cbridge.Frame
-	view     *storage.Buffer // owns the frame, while results point into it
-	info     Info
+	// These two tell calls of different lengths apart.
+	inputBytes   int
+	largestCount uint64
+
+	limit       *sched.Gate // the user's cap, once the call has a place in it
+	run         run
+	leavesEarly bool            // it can return while TensorFlow still runs
+	view        *storage.Buffer // owns the frame, while results point into it
+	info        Info
 }
 
 var calls = sync.Pool{New: func() any { return new(Call) }}
@@ -84,7 +88,7 @@ func (c *Call) Do(err error, describe func(key string, err error) error) error {
 	case c.ctx == nil:
 		return describe(c.key, errs.ErrNilContext)
 	case err == nil:
-		c.limit = c.engine.config.Limit
+		c.isUsers = true
 		err = c.attempt()
 	}
 	if err != nil {
@@ -104,19 +108,25 @@ func (c *Call) attempt() error {
 	if c.member != nil {
 		return c.runAsMember()
 	}
-	return c.run()
+	return c.runChecked()
 }
 
-// run takes a checked call the rest of the way.
-func (c *Call) run() error {
+// runChecked takes a checked call the rest of the way.
+func (c *Call) runChecked() error {
 	if err := errs.OfContext(c.ctx); err != nil {
 		return err
+	}
+	if len(c.route.Takes) > 0 {
+		if adopted, err := c.adoptLateRun(); adopted {
+			return err
+		}
 	}
 	observed := c.engine.config.Observer != nil
 	if observed {
 		c.info.Waiting = -sched.Now()
 	}
 	err := c.admit()
+	defer c.dismiss()
 	if observed {
 		now := sched.Now()
 		c.info.Waiting += now
@@ -127,58 +137,17 @@ func (c *Call) run() error {
 	if err != nil {
 		return err
 	}
-	defer c.dismiss()
-	c.frame = cbridge.NewFrame(c.route.plan)
+	if c.route.ResetsIterator { // an element from before would be stale
+		c.engine.dropLateRuns(c.route.mayShareIterator)
+	}
+	c.run.frame, c.leavesEarly = cbridge.NewFrame(c.route.plan), c.mayLeaveEarly()
 	if err := c.feed(); err != nil {
 		return err
 	}
-	if c.route.waits {
-		err = c.runWaiting()
-	} else {
-		err = c.runQuick()
-	}
-	if err != nil {
+	if err := c.execute(); err != nil {
 		return c.explain(err)
 	}
 	return c.fetch()
-}
-
-func (c *Call) admit() error {
-	e := c.engine
-	if err := e.Enter(); err != nil {
-		return err
-	}
-	var closing <-chan struct{} = e.closing
-	if c.member != nil {
-		closing = c.member.Removed().Done()
-	}
-	if c.limit != nil {
-		if err := c.limit.Enter(c.ctx, closing); err != nil {
-			e.Leave()
-			return err
-		}
-	}
-	if err := c.route.lane.Enter(c.ctx, closing); err != nil {
-		c.dismiss()
-		e.Leave()
-		return err
-	}
-	c.admitted = true
-	return nil
-}
-
-// dismiss undoes admit, apart from what an abandoned run or a view has taken over.
-func (c *Call) dismiss() {
-	if c.frame != nil && c.view == nil {
-		c.frame.Finish()
-	}
-	if c.limit != nil {
-		c.limit.Leave()
-	}
-	if c.admitted {
-		c.route.lane.Leave()
-		c.engine.Leave()
-	}
 }
 
 // Results returns Out by name. It reuses the given map for up to 8 outputs, to avoid allocating.

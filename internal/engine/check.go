@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tensorbridge/tensorbridge/internal/errs"
@@ -99,13 +98,15 @@ func (c *Call) checkArguments() error {
 		if t.DType() != in.DType || !in.Fits(layout.Shape) {
 			return c.badInput(i, "is "+graphdef.SpecOf(t).String())
 		}
-		if layout.Len == 0 && overflowsWithoutZeros(layout.Shape) {
-			return errs.Inputf(in.Name, "input %q is %s, whose other dimensions overflow the element count", in.Name, graphdef.SpecOf(t))
+		if layout.Len == 0 {
+			if err := native.CheckEmpty(layout.Shape, in.Shape); err != nil {
+				return errs.Inputf(in.Name, "input %q is %s: %w", in.Name, graphdef.SpecOf(t), err)
+			}
 		}
 		if in.DType == tensor.Bool && layout.Data != nil && !storage.AllBools((*storage.Array)(t).Bytes(1)) {
 			return errs.Inputf(in.Name, "input %q holds a bool whose byte is neither 0 nor 1", in.Name)
 		}
-		c.elements += layout.Len
+		c.measure(t, layout)
 	}
 	for i, t := range c.Into {
 		if t != nil {
@@ -127,16 +128,6 @@ func (c *Call) acquire(t *tensor.Tensor) error {
 		c.foreign = append(c.foreign, a)
 	}
 	return nil
-}
-
-// overflowsWithoutZeros finds a shape such as [0,2^40,2^40]. It is valid, but
-// TensorFlow aborts when a reduction takes its zero away.
-func overflowsWithoutZeros(shape []int64) bool {
-	room := int64(math.MaxInt64)
-	for _, size := range shape {
-		room /= max(size, 1)
-	}
-	return room == 0
 }
 
 func (c *Call) checkDestination(out *Port, t *tensor.Tensor) error {

@@ -5,7 +5,8 @@
 // # Locks
 //
 // A call takes its places in this order: its [Member], the engine's users, the
-// user's limit, its lane, and the limit that lanes share. Engine.mu is taken
+// user's limit, a core, its lane, its elements if it takes any, the limit that
+// lanes share, and a pool. Engine.mu is taken
 // before the locks of native.Session and graphdef.Index, and is never held
 // during a run.
 package engine

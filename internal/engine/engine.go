@@ -41,7 +41,8 @@ type Engine struct {
 	lanes   *lanes
 
 	users       *inuse.Count
-	waitingRuns atomic.Int64  // the users that are runs of graphs that wait
+	waitingRuns atomic.Int64 // the users that are runs of graphs that wait
+	claims      claims
 	closing     chan struct{} // Close has been called
 	drained     chan struct{} // and no user is left
 	stopped     chan struct{} // and TensorFlow is doing nothing
@@ -51,7 +52,8 @@ type Engine struct {
 	mu        sync.Mutex // guards the rest
 	routes    map[string]*route
 	waitLanes map[string]*waitLane
-	noOp      string // what Place runs; each new one would be compiled and kept
+	subsets   map[string]int // by Request.Key: the routes made for some of its outputs
+	noOp      string         // what Place runs; each new one would be compiled and kept
 }
 
 // New starts a session on a serialized GraphDef.
@@ -61,7 +63,8 @@ func New(graphDef []byte, c Config, edits ...tfgraph.Edit) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		config: c, routes: map[string]*route{}, waitLanes: map[string]*waitLane{},
+		config: c, routes: map[string]*route{}, waitLanes: map[string]*waitLane{}, subsets: map[string]int{},
+		claims:  claims{made: map[string]int{}, released: map[string]int{}},
 		closing: make(chan struct{}), drained: make(chan struct{}), stopped: make(chan struct{}), freed: make(chan struct{}),
 	}
 	e.users = inuse.New(func() { close(e.drained) })
@@ -79,6 +82,7 @@ func New(graphDef []byte, c Config, edits ...tfgraph.Edit) (*Engine, error) {
 }
 
 func cancelAndRelease(s *native.Session) {
+	s.DropForeignVariants()
 	s.Cancel()
 	s.Release()
 }
@@ -88,7 +92,7 @@ func (e *Engine) open(graph *tfgraph.Graph, graphDef []byte, config *tfpb.Config
 	if err != nil {
 		return err
 	}
-	e.lanes = newLanes(config, all, e.config.Growing, e.Remote())
+	e.lanes = newLanes(config, (e.config.Growing || all.Waits()) && !e.Remote())
 	if e.Remote() {
 		e.config.configureRemote(config)
 	}
@@ -161,8 +165,16 @@ func (e *Engine) Close() error {
 
 func (e *Engine) shutDown() {
 	e.interruptAll()
+	if e.session.PinsOthers() {
+		select {
+		case <-e.drained: // so nothing can store another
+			e.session.DropForeignVariants()
+		case <-time.After(interruptPatience):
+		}
+	}
 	e.session.Cancel()
 	<-e.drained
+	e.dropLateRuns(func(*route) bool { return true })
 	close(e.stopped)
 	e.session.Release()
 	close(e.freed)

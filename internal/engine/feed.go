@@ -17,7 +17,7 @@ const smallFeed = 1024
 // feed sets the frame's inputs from the checked tensors.
 func (c *Call) feed() error {
 	// TensorFlow may read a lent input only until the call returns.
-	mayLend := !c.couldKeepInputs && !c.mayLeaveEarly()
+	mayLend := !c.couldKeepInputs && !c.leavesEarly
 	for i, t := range c.In {
 		if err := c.feedOne(i, t, mayLend); err != nil {
 			return feedError(c.inputs[i].Name, err)
@@ -41,18 +41,18 @@ func (c *Call) feedOne(i int, t *tensor.Tensor, mayLend bool) error {
 	if kept := native.KeptOf(t); kept != nil || needsOwnTensor || c.route.WritesFeeds {
 		return c.feedNative(i, t, kept)
 	}
-	feed := native.FeedOf(t)
+	feed, slot := native.FeedOf(t), c.inputs[i].slot
 	small := len(feed.Bytes) <= smallFeed
-	if small && len(feed.Bytes) > 0 && !c.couldKeepInputs && c.frame.Refill(i, &feed, c.route.spares) {
+	if small && len(feed.Bytes) > 0 && !c.couldKeepInputs && c.run.frame.Refill(slot, &feed, c.route.spares) {
 		c.info.CopiedIn += len(feed.Bytes)
 		return nil
 	}
 	if mayLend && !small && storage.Aligned(layout.Data, storage.Alignment) && !c.overwrites(feed.Bytes) {
-		c.frame.Lend(i, &feed)
+		c.run.frame.Lend(slot, &feed)
 		c.holdForFrame(layout.Buffer)
 		return nil
 	}
-	copied, err := c.frame.Copy(i, &feed, c.couldKeepInputs)
+	copied, err := c.run.frame.Copy(slot, &feed, c.couldKeepInputs)
 	c.info.CopiedIn += copied
 	return err
 }
@@ -71,7 +71,7 @@ func (c *Call) feedNative(i int, t *tensor.Tensor, kept *native.Kept) error {
 	if r.WritesFeeds && t.DType() != tensor.Variant {
 		convert = native.NewWritableTensor
 	} else if kept != nil && kept.Tensor != nil {
-		c.frame.Borrow(i, kept.Tensor)
+		c.run.frame.Borrow(c.inputs[i].slot, kept.Tensor)
 		return nil
 	}
 	made, copied, err := convert(t)
@@ -79,8 +79,8 @@ func (c *Call) feedNative(i int, t *tensor.Tensor, kept *native.Kept) error {
 		return err
 	}
 	c.info.CopiedIn += copied
-	c.frame.Borrow(i, made)
-	c.frame.Keep(temporary{made})
+	c.run.frame.Borrow(c.inputs[i].slot, made)
+	c.run.frame.Keep(temporary{made})
 	// A run that can store an input could sum it later.
 	if kept == nil && r.SumsVariants && (r.KeepsFeeds || r.summed[c.inputs[i].At]) {
 		return native.CheckSummable(t)
@@ -92,7 +92,7 @@ func (c *Call) feedNative(i int, t *tensor.Tensor, kept *native.Kept) error {
 func (c *Call) holdForFrame(b *storage.Buffer) {
 	if b != nil {
 		b.Hold()
-		c.frame.Keep(b)
+		c.run.frame.Keep(b)
 	}
 }
 

@@ -24,7 +24,7 @@ func (c *Call) fetch() error {
 	}
 	for i, t := range c.Into {
 		if t != nil {
-			value := c.frame.Result(i)
+			value := c.run.frame.Result(c.outputs[i].slot)
 			c.info.CopiedOut += native.Fill(t, &value)
 		}
 	}
@@ -32,7 +32,7 @@ func (c *Call) fetch() error {
 }
 
 func (c *Call) fetchOne(i int) (err error) {
-	out, value := &c.outputs[i], c.frame.Result(i)
+	out, value := &c.outputs[i], c.run.frame.Result(c.outputs[i].slot)
 	dt, copied := tensor.DType(value.DType), 0
 	switch destination := c.Into[i]; {
 	case destination != nil:
@@ -40,18 +40,18 @@ func (c *Call) fetchOne(i int) (err error) {
 			return badDestination(out.Name, graphdef.Spec{DType: dt, Shape: slices.Clone(value.Shape)}, destination)
 		}
 	case out.Kept && dt == tensor.Variant:
-		c.Out[i] = native.Keep(c.frame.Take(i), c.info.CopiedIn, c.engine.session.Sources(c.In))
+		c.Out[i] = native.Keep(c.run.frame.Take(out.slot), c.info.CopiedIn, c.engine.session.Sources(c.In))
 	case out.Kept && c.route.ShowsState:
 		c.Out[i], copied, err = native.KeepCopy(&value)
 	case out.Kept:
-		c.Out[i] = native.Keep(c.frame.Take(i), c.info.CopiedIn, nil)
+		c.Out[i] = native.Keep(c.run.frame.Take(out.slot), c.info.CopiedIn, nil)
 	case dt == tensor.Variant:
-		taken := c.frame.Take(i)
+		taken := c.run.frame.Take(out.slot)
 		defer taken.Delete()
 		c.Out[i], copied, err = native.DecodeVariant(taken, c.engine.config.VariantLimits)
 	case c.View && dt.Size() > 0:
 		if c.view == nil {
-			c.view = storage.NewScopedBuffer(c.frame.Finish)
+			c.view = storage.NewScopedBuffer(c.run.frame.Finish)
 		}
 		c.Out[i] = native.ViewValue(&value, c.view)
 	default:

@@ -24,9 +24,9 @@ import (
 // interrupts stops single runs of one lane, which TensorFlow's session API cannot do.
 //
 // When any op of a run fails, TensorFlow cancels the run's loops and blocked
-// ops. So each run gets a side branch that waits for a number from a queue, and
-// fails if it is NaN. The run itself sends 0 when its real work is done; an
-// interrupt sends NaN first.
+// ops. So each run gets a side branch that waits for a bool from a queue, and
+// asserts it. The run itself sends true when its real work is done; an interrupt
+// sends false first.
 //
 // The queue's handle is fed, so all runs share one compiled graph while each has
 // a queue to itself. It is fed inside an Optional variant, because a bare
@@ -38,7 +38,7 @@ type interrupts struct {
 	threadWatch string // the same, holding a thread while it waits; added on first need
 
 	open        *cbridge.Plan // makes the queues, and fetches their handles
-	stop, drain *cbridge.Plan // send NaN to a queue, and empty it
+	stop, drain *cbridge.Plan // send false to a queue, and empty it
 	stopping    chan struct{} // keeps a burst of cancellations from taking a thread each
 
 	starting sync.Mutex // guards started, and the filling of queues
@@ -46,34 +46,35 @@ type interrupts struct {
 
 	idle   chan int          // the queues that no run has
 	queues []*cbridge.Tensor // their handles, once started
-	stale  []bool            // it may hold a number that was meant for an earlier run
+	stale  []bool            // it may hold a bool that was meant for an earlier run
 }
 
 var (
 	oneScalar = graphdef.List(&tfpb.AttrValue_ListValue{Shape: []*tfpb.TensorShape{{}}})
-	oneFloat  = graphdef.Types(tensor.Float32)
+	oneBool   = graphdef.Types(tensor.Bool)
 
 	unwrapAttrs  = graphdef.Attrs{"output_types": graphdef.Types(tensor.Resource), "output_shapes": oneScalar}
-	dequeueAttrs = graphdef.Attrs{"component_types": oneFloat}
-	checkAttrs   = graphdef.Attrs{"T": graphdef.Type(tensor.Float32), "message": graphdef.String("interrupted")}
+	dequeueAttrs = graphdef.Attrs{"component_types": oneBool}
+	assertAttrs  = graphdef.Attrs{"T": graphdef.Types(tensor.String)}
+	stopMessage  = tensor.Scalar("tensorbridge stopped this run")
 )
 
 // newInterrupts adds a queue for each place in a lane.
-func newInterrupts(e *Engine) (*interrupts, error) {
-	n, size := graphdef.NewNodes(graphdef.Host), e.lanes.waitLaneSize
+func newInterrupts(e *Engine, size int) (*interrupts, error) {
+	n := graphdef.NewNodes(graphdef.Host)
 	x := &interrupts{
 		session: e.session.Native, fed: n.Placeholder(tensor.Variant), stopping: make(chan struct{}, max(4, e.lanes.cores)),
 		idle: make(chan int, size), queues: make([]*cbridge.Tensor, size), stale: make([]bool, size),
 	}
 	handles := make([]string, size)
 	for i := range handles {
-		handles[i] = n.Add("OptionalFromValue", nil, n.Add("FIFOQueueV2", graphdef.Attrs{"component_types": oneFloat, "shapes": oneScalar}))
+		handles[i] = n.Add("OptionalFromValue", nil, n.Add("FIFOQueueV2", graphdef.Attrs{"component_types": oneBool, "shapes": oneScalar}))
 		x.idle <- i
 	}
 	e.nameQueues(&tfpb.GraphDef{Node: n.List})
 	x.handle = n.Add("OptionalGetValue", unwrapAttrs, x.fed)
-	x.watch = n.Add("CheckNumerics", checkAttrs, n.Add("QueueDequeueV2", dequeueAttrs, x.handle))
-	stop := n.Add("QueueEnqueueV2", nil, x.handle, n.Const(tensor.Scalar(float32(math.NaN()))))
+	x.watch = n.Add("Assert", assertAttrs, n.Add("QueueDequeueV2", dequeueAttrs, x.handle), n.Const(stopMessage))
+	stop := n.Add("QueueEnqueueV2", nil, x.handle, n.Const(tensor.Scalar(false)))
 	drain := n.Add("QueueDequeueManyV2", dequeueAttrs, x.handle, n.Add("QueueSizeV2", nil, x.handle))
 
 	graph, failures := e.Graph(), make([]error, 4)
@@ -101,8 +102,8 @@ func (x *interrupts) addBranch(graph *tfgraph.Graph, fetches, targets []string, 
 	work := slices.Concat(targets, lists.Map(fetches, func(fetch string) string { return n.Add("Identity", nil, fetch) }))
 	// Only a ControlTrigger also runs after a branch that was not taken.
 	finished := n.Add("ControlTrigger", nil, lists.Map(work, func(node string) string { return "^" + node })...)
-	sendZero := n.Add("QueueEnqueueV2", nil, x.handle, n.Const(tensor.Scalar[float32](0)), "^"+finished)
-	return []string{watch, sendZero}, graph.Add(n.List...)
+	sendDone := n.Add("QueueEnqueueV2", nil, x.handle, n.Const(tensor.Scalar(true)), "^"+finished)
+	return []string{watch, sendDone}, graph.Add(n.List...)
 }
 
 // addThreadWatch adds the side branch as a function for the single-threaded
@@ -114,13 +115,14 @@ func (x *interrupts) addThreadWatch(graph *tfgraph.Graph) error {
 	const name = "tensorbridge_watch"
 	body := &graphdef.Nodes{Device: graphdef.Host}
 	handle := body.Add("OptionalGetValue", unwrapAttrs, "fed")
-	number := body.Add("QueueDequeueV2", dequeueAttrs, handle+":components:0")
-	checked := body.Add("CheckNumerics", checkAttrs, number+":components:0")
+	done := body.Add("QueueDequeueV2", dequeueAttrs, handle+":components:0") + ":components:0"
+	asserted := body.Add("Assert", assertAttrs, done, body.Const(stopMessage)+":output:0")
+	checked := body.Add("Identity", graphdef.Attrs{"T": graphdef.Type(tensor.Bool)}, done, "^"+asserted)
 	function := &tfpb.FunctionDef{
 		Signature: &tfpb.OpDef{
 			Name: name, IsStateful: true,
 			InputArg:  []*tfpb.OpDef_ArgDef{{Name: "fed", Type: int32(tensor.Variant)}},
-			OutputArg: []*tfpb.OpDef_ArgDef{{Name: "checked", Type: int32(tensor.Float32)}},
+			OutputArg: []*tfpb.OpDef_ArgDef{{Name: "checked", Type: int32(tensor.Bool)}},
 		},
 		NodeDef: body.List,
 		Ret:     map[string]string{"checked": checked + ":output:0"},
@@ -138,7 +140,7 @@ func (x *interrupts) addThreadWatch(graph *tfgraph.Graph) error {
 	}
 	n := graphdef.NewNodes(graphdef.Host)
 	x.threadWatch = n.Add("StatefulPartitionedCall", graphdef.Attrs{
-		"f": graphdef.Func(name), "Tout": oneFloat, "executor_type": graphdef.String("SINGLE_THREADED_EXECUTOR"),
+		"f": graphdef.Func(name), "Tout": oneBool, "executor_type": graphdef.String("SINGLE_THREADED_EXECUTOR"),
 	}, x.fed)
 	return graph.Add(n.List...)
 }
@@ -223,7 +225,7 @@ func (x *interrupts) runOn(queue int, plan *cbridge.Plan) error {
 const interruptPatience = time.Second
 
 // interruptAll stops a closed engine's local runs before TF_CloseSession can. That
-// deadlocks if it cancels a run's side branch just as the run sends its 0.
+// deadlocks if it cancels a run's side branch just as the run sends its true.
 func (e *Engine) interruptAll() {
 	if e.Remote() || e.waitingRuns.Load() == 0 {
 		return

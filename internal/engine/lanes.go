@@ -2,9 +2,9 @@ package engine
 
 import (
 	"cmp"
-	"sync/atomic"
+	"fmt"
+	"sync"
 
-	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/native"
 	"github.com/tensorbridge/tensorbridge/internal/sched"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
@@ -19,39 +19,38 @@ type lanes struct {
 	cores        int
 	quick        *sched.Lane
 	waitLaneSize int
-	// loopingAndBlocking bounds those runs across their lanes, because a loop keeps
-	// a thread, and in a full pool no interrupt can run. It is nil if there are none.
-	loopingAndBlocking *sched.SharedLimit
-	neverPool          bool
-	waitPool           int32 // the inter-op pool for graphs that wait; the next is the small one
-	smallPoolSize      int
-	smallPoolTaken     atomic.Bool
+	neverPool    bool
+
+	// These are for local graphs that loop or block.
+	holdingThreads *sched.SharedLimit // bounds the runs that could keep a thread, across their lanes
+	pools          *sched.Pools
+	firstPool      int // where they start among the session's pools
 }
 
-// newLanes also gives the config pools to match. Graphs that wait get a pool of
-// their own with threads to spare, so that they hold up neither quick calls nor each other.
-func newLanes(config *tfpb.ConfigProto, all graphdef.Traits, growing, remote bool) *lanes {
+// sharedPools holds a *sched.Pools for each size. TensorFlow shares the threads by their names.
+var sharedPools sync.Map
+
+// newLanes also gives the config pools to match.
+func newLanes(config *tfpb.ConfigProto, waitsLocally bool) *lanes {
 	cores, interOp := native.Cores(), max(int(config.InterOpParallelismThreads), 0)
 	l := &lanes{
-		cores: cores, quick: sched.NewLane(max(4, 2*cores)), waitLaneSize: cmp.Or(interOp, max(16, 2*cores)),
+		cores: cores, quick: sched.NewLane(max(4, 2*cores)), waitLaneSize: cmp.Or(interOp, max(16, cores)),
 		neverPool: config.InterOpParallelismThreads < 0,
 	}
+	l.quick.Cores = sched.NewCores(cores)
+	threads := cmp.Or(interOp, cores)
 	if len(config.SessionInterOpThreadPool) == 0 {
-		config.SessionInterOpThreadPool = []*tfpb.ThreadPoolOption{native.SharedPool(cmp.Or(interOp, cores))}
+		config.SessionInterOpThreadPool = []*tfpb.ThreadPoolOption{native.SharedPool(threads)}
 	}
-	if remote || !growing && !all.Waits() {
+	if !waitsLocally {
 		return l
 	}
-	threads := 2 * l.waitLaneSize
-	if all.Unstoppable { // such loops have a lane of their own to fill
-		threads += l.waitLaneSize
+	name := fmt.Sprint("tensorbridge_waiting_", threads, "_", l.waitLaneSize, "_")
+	pools, _ := sharedPools.LoadOrStore(name, sched.NewPools(threads, l.waitLaneSize))
+	l.holdingThreads, l.pools, l.firstPool = sched.NewSharedLimit(l.waitLaneSize), pools.(*sched.Pools), len(config.SessionInterOpThreadPool)
+	for i, size := range l.pools.Sizes() {
+		config.SessionInterOpThreadPool = append(config.SessionInterOpThreadPool,
+			&tfpb.ThreadPoolOption{NumThreads: int32(size), GlobalName: fmt.Sprint(name, i)})
 	}
-	if growing || all.LoopsAndBlocks() {
-		l.loopingAndBlocking = sched.NewSharedLimit(l.waitLaneSize)
-		threads += max(2, l.waitLaneSize)
-	}
-	l.smallPoolSize, l.waitPool = cmp.Or(interOp, cores)+1, int32(len(config.SessionInterOpThreadPool))
-	config.SessionInterOpThreadPool = append(config.SessionInterOpThreadPool,
-		&tfpb.ThreadPoolOption{NumThreads: int32(threads)}, &tfpb.ThreadPoolOption{NumThreads: int32(l.smallPoolSize)})
 	return l
 }

@@ -26,14 +26,14 @@ func (c *Call) runAsMember() error {
 		return err
 	}
 	if !c.route.waits {
-		return c.run()
+		return c.runChecked()
 	}
 	given, removed := c.ctx, c.member.Removed()
 	ctx, cancel := context.WithCancel(given)
 	defer cancel()
 	defer context.AfterFunc(removed, cancel)()
 	c.ctx = ctx
-	err = c.run()
+	err = c.runChecked()
 	c.ctx = given
 	if err != nil && removed.Err() != nil {
 		return errs.ErrModelClosed

@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/tensorbridge/tensorbridge/internal/errs"
@@ -20,6 +23,8 @@ type Port struct {
 	At      graphdef.Endpoint
 	Default *tensor.Tensor // of an Optional input
 	Kept    bool           // an output that stays in TensorFlow
+
+	slot int // its position among the route's feeds or fetches
 }
 
 // Ports are a call's inputs or outputs, in order.
@@ -35,8 +40,17 @@ func (ports Ports) Names() string {
 	return errs.QuoteAll(lists.Map(ports, func(p Port) string { return p.Name }))
 }
 
-func (ports Ports) endpoints() []graphdef.Endpoint {
-	return lists.Map(ports, func(p Port) graphdef.Endpoint { return p.At })
+// assignSlots returns the ports' tensors, sorted.
+func (ports Ports) assignSlots() []graphdef.Endpoint {
+	sorted := make([]*Port, len(ports))
+	for i := range ports {
+		sorted[i] = &ports[i]
+	}
+	slices.SortFunc(sorted, func(a, b *Port) int { return cmp.Or(strings.Compare(a.At.Node, b.At.Node), a.At.Index-b.At.Index) })
+	for slot, port := range sorted {
+		port.slot = slot
+	}
+	return lists.Map(sorted, func(p *Port) graphdef.Endpoint { return p.At })
 }
 
 // Request describes a call to prepare.
@@ -87,14 +101,53 @@ func (e *Engine) Prepare(req Request, o Options) (*Prepared, error) {
 	if err := checkFeedable(req.Inputs); err != nil {
 		return nil, err
 	}
-	r, err := e.route(path{req.Inputs.endpoints(), outputs.endpoints(), req.Targets})
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	asked, inputs := len(outputs), slices.Clone(req.Inputs)
+	if asked < len(req.Outputs) && e.routes[pathOf(inputs, outputs, req.Targets).key()] == nil {
+		if e.subsets[req.Key] < maxSubsets {
+			e.subsets[req.Key]++
+		} else {
+			outputs = append(outputs, e.harmlessOutputs(req, outputs)...)
+		}
+	}
+	p, err := e.prepareLocked(req.Key, inputs, outputs, req.Targets, o.Flags)
+	if err != nil {
+		return nil, err
+	}
+	p.outputs = outputs[:asked]
+	return p, nil
+}
+
+// prepareLocked takes over the ports.
+func (e *Engine) prepareLocked(key string, inputs, outputs Ports, targets []string, flags Flags) (*Prepared, error) {
+	r, err := e.routeLocked(pathOf(inputs, outputs, targets))
 	if err != nil {
 		return nil, err
 	}
 	return &Prepared{
-		engine: e, route: r, key: req.Key, inputs: req.Inputs, outputs: outputs, flags: o.Flags,
+		engine: e, route: r, key: key, inputs: inputs, outputs: outputs, flags: flags,
 		couldKeepInputs: r.KeepsFeeds || slices.ContainsFunc(outputs, func(p Port) bool { return p.Kept }),
 	}, nil
+}
+
+// maxSubsets bounds the compiled graphs that callers can pile up by choosing among
+// one request's outputs. Later choices compute the other outputs too, and so share a graph.
+const maxSubsets = 32
+
+// harmlessOutputs returns the outputs that were not chosen, and that need no
+// effect beyond those of the chosen ones.
+func (e *Engine) harmlessOutputs(req Request, chosen Ports) Ports {
+	index, feeds := e.Graph().Index, lists.Map(req.Inputs, func(p Port) graphdef.Endpoint { return p.At })
+	running := index.Needed(append(lists.Map(chosen, func(p Port) string { return p.At.Node }), req.Targets...), feeds)
+	return slices.DeleteFunc(slices.Clone(req.Outputs), func(out Port) bool {
+		for name, node := range index.Needed([]string{out.At.Node}, feeds) {
+			if _, runs := running[name]; !runs && (node.Traits.HasEffects() || node.Traits.Loops) {
+				return true
+			}
+		}
+		return chosen.Index(out.Name) >= 0 || out.DType == tensor.Resource
+	})
 }
 
 func checkFeedable(inputs Ports) error {
@@ -172,6 +225,22 @@ func (p *Prepared) Engine() *Engine { return p.orZero().engine }
 
 // Traits says what a run could do.
 func (p *Prepared) Traits() graphdef.Traits { return p.route.Traits }
+
+// CheckComplete looks for what would fail every call: a placeholder that is not
+// fed, or an op with no kernel. TensorFlow may yet optimize either away.
+func (p *Prepared) CheckComplete() error {
+	index := p.engine.Graph().Index
+	needed := p.route.needed(index)
+	for name, node := range needed {
+		if strings.HasPrefix(node.Op, "Placeholder") && len(node.Inputs) == 0 && !slices.Contains(p.route.feeds, graphdef.Endpoint{Node: name}) {
+			return fmt.Errorf("it needs the placeholder %q, which is not among its inputs", name)
+		}
+	}
+	if op := index.MissingKernel(needed); op != "" {
+		return fmt.Errorf("the TensorFlow library has no kernel for its %s", op)
+	}
+	return nil
+}
 
 // Warm reports whether a run has been timed.
 func (p *Prepared) Warm() bool { return p.route.timings.Warm() }

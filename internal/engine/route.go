@@ -1,25 +1,41 @@
 package engine
 
 import (
-	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
+	"strings"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/native"
 	"github.com/tensorbridge/tensorbridge/internal/sched"
-	"github.com/tensorbridge/tensorbridge/internal/tfpb"
-	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// path is one way through a graph.
+// path is one way through a graph. Its lists are sorted, because TensorFlow compiles
+// and keeps a graph for each order that it is given.
 type path struct {
 	feeds, fetches []graphdef.Endpoint
 	targets        []string
+}
+
+// pathOf also tells each port its slot in the path.
+func pathOf(inputs, outputs Ports, targets []string) path {
+	return path{inputs.assignSlots(), outputs.assignSlots(), slices.Compact(slices.Sorted(slices.Values(targets)))}
+}
+
+func (p path) key() string { return fmt.Sprintf("%q %q %q", p.feeds, p.fetches, p.targets) }
+
+// needed returns the nodes that a run of the path has.
+func (p path) needed(index *graphdef.Index) map[string]graphdef.Node {
+	roots := slices.Clone(p.targets)
+	for _, fetch := range p.fetches {
+		if !slices.Contains(p.feeds, fetch) {
+			roots = append(roots, fetch.Node)
+		}
+	}
+	return index.Needed(roots, p.feeds)
 }
 
 // route is a path, and what is known about running it. Calls that differ only in
@@ -34,6 +50,19 @@ type route struct {
 	summed     map[graphdef.Endpoint]bool // the feeds that could reach AddN or ZerosLike
 	timings    sched.Timings
 	spares     *cbridge.Spares
+
+	iterators   []string // the nodes that name its iterators
+	supplyCheck *supplyCheck
+	late        *lateRuns
+}
+
+// mayShareIterator reports whether other could take from an iterator that r names.
+func (r *route) mayShareIterator(other *route) bool {
+	if !slices.ContainsFunc(other.Takes, func(t graphdef.Take) bool { return t.FromIterator }) {
+		return false
+	}
+	return len(r.iterators) == 0 || len(other.iterators) == 0 ||
+		slices.ContainsFunc(r.iterators, func(name string) bool { return slices.Contains(other.iterators, name) })
 }
 
 // waitLane is a lane for graphs that loop or block, with the means to stop them.
@@ -42,11 +71,24 @@ type waitLane struct {
 	interrupts *interrupts
 }
 
+func (e *Engine) allRoutes() []*route {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Collect(maps.Values(e.routes))
+}
+
+// Routes counts the distinct runs that have been prepared.
+func (e *Engine) Routes() int { return len(e.allRoutes()) }
+
 // route returns the route for a path. The caller has entered the engine.
 func (e *Engine) route(p path) (*route, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	key := fmt.Sprintf("%q %q %q", p.feeds, p.fetches, p.targets)
+	return e.routeLocked(p)
+}
+
+func (e *Engine) routeLocked(p path) (*route, error) {
+	key := p.key()
 	if r, ok := e.routes[key]; ok {
 		return r, nil
 	}
@@ -56,27 +98,24 @@ func (e *Engine) route(p path) (*route, error) {
 	}
 	e.routes[key] = r
 	e.session.Own(r.spares)
+	if len(r.Takes) > 0 {
+		e.session.Own(r.late)
+	}
 	return r, nil
 }
 
 func (e *Engine) newRouteLocked(p path) (_ *route, err error) {
 	graph, added := e.Graph(), graphdef.NewNodes("")
 	feeds, fetches := lists.Map(p.feeds, graphdef.Endpoint.String), lists.Map(p.fetches, graphdef.Endpoint.String)
-	roots, targets := slices.Clone(p.targets), p.targets
 	for i, fetch := range p.fetches {
 		if slices.Contains(p.feeds, fetch) { // TensorFlow refuses to fetch what is fed
 			fetches[i] = added.Add("Identity", nil, fetches[i])
-		} else {
-			roots = append(roots, fetch.Node)
 		}
 	}
-	needed := graph.Index.Needed(roots, p.feeds)
-	r := &route{path: p, Traits: graphdef.TraitsOf(needed), lane: e.lanes.quick, spares: new(cbridge.Spares)}
-	if r.Unregistered != "" {
+	needed, targets := p.needed(graph.Index), p.targets
+	r := &route{path: p, lane: e.lanes.quick, spares: new(cbridge.Spares), late: new(lateRuns)}
+	if r.inspect(graph.Index, needed); r.Unregistered != "" {
 		return nil, graphdef.Unregistered(r.Unregistered)
-	}
-	if r.SumsVariants {
-		r.summed = summedFeeds(graph.Index, needed, p.feeds)
 	}
 	if err := graph.Add(added.List...); err != nil {
 		return nil, err
@@ -88,7 +127,7 @@ func (e *Engine) newRouteLocked(p path) (_ *route, err error) {
 		}
 		// Several loops can take a whole pool. A worker's is not ours to size, and
 		// branches that hold threads could fill it.
-		branch, err := r.interrupts.addBranch(graph, fetches, targets, r.LoopThreads > 1 && !r.Unstoppable && !e.Remote())
+		branch, err := r.interrupts.addBranch(graph, fetches, targets, r.HeldThreads > 1 && !r.Unstoppable && !e.Remote())
 		if err != nil {
 			return nil, err
 		}
@@ -98,6 +137,11 @@ func (e *Engine) newRouteLocked(p path) (_ *route, err error) {
 		// that are stuck on one silent worker keep out no others.
 		r.waits, r.lane = true, sched.NewLane(e.lanes.waitLaneSize)
 	}
+	if len(r.Takes) > 0 {
+		if r.supplyCheck, err = e.newSupplyCheckLocked(needed, p.feeds); err != nil {
+			return nil, err
+		}
+	}
 	if r.plan, err = graph.Plan(feeds, fetches, targets); err != nil {
 		return nil, err
 	}
@@ -105,14 +149,32 @@ func (e *Engine) newRouteLocked(p path) (_ *route, err error) {
 	return r, nil
 }
 
+// inspect learns what the needed nodes could do.
+func (r *route) inspect(index *graphdef.Index, needed map[string]graphdef.Node) {
+	r.Traits = graphdef.TraitsOf(needed)
+	if r.SumsVariants {
+		r.summed = summedFeeds(index, needed, r.feeds)
+	}
+	for name, node := range needed {
+		if strings.Contains(node.Op, "Iterator") && len(node.Inputs) == 0 {
+			r.iterators = append(r.iterators, name)
+		}
+	}
+}
+
 func (e *Engine) joinWaitLaneLocked(r *route) error {
 	key := fmt.Sprint(r.Unstoppable, r.Blockers)
 	if e.waitLanes[key] == nil {
-		interrupts, err := newInterrupts(e)
+		// One batch can fill while the last runs.
+		lane := sched.NewLane(max(e.lanes.waitLaneSize, min(2*r.BatchSize, native.MaxThreads)))
+		if len(r.Blockers) == 0 && !e.Remote() {
+			lane.Cores = sched.NewCores(e.lanes.cores)
+		}
+		interrupts, err := newInterrupts(e, lane.Size())
 		if err != nil {
 			return err
 		}
-		e.waitLanes[key] = &waitLane{sched.NewLane(e.lanes.waitLaneSize), interrupts}
+		e.waitLanes[key] = &waitLane{lane, interrupts}
 	}
 	r.waits, r.lane, r.interrupts = true, e.waitLanes[key].lane, e.waitLanes[key].interrupts
 	return nil
@@ -134,68 +196,4 @@ func summedFeeds(index *graphdef.Index, needed map[string]graphdef.Node, feeds [
 		}
 	}
 	return summed
-}
-
-// refusedRun names a pool that does not exist. TensorFlow finds that out after
-// it has optimized the graph and made its kernels, and before it runs any.
-var refusedRun = native.RunOptions(&tfpb.RunOptions{InterOpThreadPool: math.MaxInt32})
-
-// compile does the slow part of a route's first call, and runs none of its ops.
-func (e *Engine) compile(ctx context.Context, r *route) error {
-	if e.Remote() { // a worker ignores the pool, and would run the graph
-		return nil
-	}
-	if err := e.Enter(); err != nil {
-		return err
-	}
-	defer e.Leave()
-	if err := r.lane.Enter(ctx, e.closing); err != nil {
-		return err
-	}
-	defer r.lane.Leave()
-	frame := cbridge.NewFrame(r.plan)
-	defer frame.Finish()
-	anything := native.FeedOf(tensor.Scalar(false))
-	for i := range r.feeds {
-		if _, err := frame.Copy(i, &anything, false); err != nil {
-			return err
-		}
-	}
-	_ = e.runInterruptibly(ctx, r, frame, refusedRun) // always fails
-	return nil
-}
-
-// CompileAsIn compiles every run that old has prepared and whose nodes e has.
-// The caller has entered e.
-func (e *Engine) CompileAsIn(ctx context.Context, old *Engine) error {
-	old.mu.Lock()
-	prepared := slices.Collect(maps.Values(old.routes))
-	old.mu.Unlock()
-	// All are prepared before any is compiled, so TensorFlow extends its graph only once.
-	var routes []*route
-	for _, r := range prepared {
-		if !e.hasNodesOf(r.path) {
-			continue
-		}
-		moved, err := e.route(r.path)
-		if err != nil {
-			return err
-		}
-		routes = append(routes, moved)
-	}
-	if _, err := e.Place(); err != nil {
-		return err
-	}
-	for _, r := range routes {
-		if err := e.compile(ctx, r); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (e *Engine) hasNodesOf(p path) bool {
-	_, tensorErr := e.Graph().Outputs(slices.Concat(p.feeds, p.fetches)...)
-	_, targetErr := e.Graph().Operations(p.targets...)
-	return tensorErr == nil && targetErr == nil
 }

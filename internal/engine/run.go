@@ -12,110 +12,184 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 )
 
+// run is an admitted call's share of the engine. It is a value of its own because
+// it can outlive the call.
+type run struct {
+	engine    *Engine // nil until it is admitted, and once it is handed on
+	route     *route
+	class     *sched.SizeClass
+	turn      *sched.Turn // nil for a short one
+	frame     *cbridge.Frame
+	forcePool bool
+}
+
+// leave gives back the run's places. The frame is the caller's to finish first.
+func (r *run) leave() {
+	r.route.lane.Leave()
+	r.engine.Leave()
+}
+
+// execute runs the frame on this goroutine. When stop ends, it stops the run if it can.
+func (r *run) execute(stop context.Context) error {
+	defer r.turn.Leave()
+	if r.route.waits {
+		return r.executeWaiting(stop)
+	}
+	return r.executeQuick()
+}
+
 // maxInlineCalls keeps graphs with very many function calls off the caller's
 // thread, where TensorFlow runs each on top of the last one's stack.
 const maxInlineCalls = 500
+
+func (r *run) executeQuick() error {
+	l, mode, chosen := r.engine.lanes, sched.Inline, false
+	switch {
+	case r.forcePool || r.route.Calls > maxInlineCalls:
+		mode = sched.Pooled
+	case !l.neverPool && r.route.lane.Running() < l.cores: // else no core is free to run a branch
+		mode, chosen = r.class.Choose(), true
+	}
+	var options []byte
+	if mode == sched.Inline {
+		options = native.Inline
+	}
+	start := sched.Now()
+	if err := r.frame.Run(r.engine.session.Native, options); err != nil {
+		return err
+	}
+	if took := sched.Now() - start; r.route.timings.Record(r.class, took) && chosen {
+		r.class.RecordMode(mode, took)
+	}
+	return nil
+}
+
+// executeWaiting never runs inline: there a loop can overflow the stack.
+func (r *run) executeWaiting(stop context.Context) error {
+	e, l := r.engine, r.engine.lanes
+	options := &tfpb.RunOptions{TimeoutInMs: e.timeoutFor(stop).Milliseconds()}
+	if l.pools != nil {
+		if r.route.HeldThreads > 0 {
+			leave, err := l.holdingThreads.Enter(stop, e.closing, r.route.lane)
+			if err != nil {
+				return err
+			}
+			defer leave()
+		}
+		pool, leave, err := l.pools.Enter(stop, e.closing, l, r.route.HeldThreads)
+		if err != nil {
+			return err
+		}
+		defer leave()
+		options.InterOpThreadPool = int32(l.firstPool + pool)
+	}
+	e.waitingRuns.Add(1)
+	defer e.waitingRuns.Add(-1)
+	if len(r.route.Blockers) > 0 {
+		defer e.claims.notify()
+	}
+	start := sched.Now()
+	err := e.runInterruptibly(stop, r.route, r.frame, native.RunOptions(options))
+	if took := sched.Now() - start; err == nil {
+		r.route.timings.Record(r.class, took)
+	} else if stop.Err() != nil {
+		r.route.timings.RecordStopped(r.class, took)
+	}
+	return err
+}
+
+// background is a run on a goroutine of its own, which its call can leave.
+type background struct {
+	run
+	done chan struct{} // the run has ended with err
+	err  error
+}
+
+func (r *run) start(stop context.Context) *background {
+	b := &background{run: *r, done: make(chan struct{})}
+	go func() {
+		defer close(b.done)
+		b.err = b.execute(stop)
+	}()
+	return b
+}
+
+// await returns nil once the run has ended, or else why the caller must leave.
+func (b *background) await(ctx context.Context, closing <-chan struct{}) (reason error) {
+	select {
+	case <-b.done:
+		return nil
+	case <-closing:
+		reason = errs.ErrModelClosed
+	case <-ctx.Done():
+		reason = errs.OfContext(ctx)
+	}
+	select {
+	case <-b.done:
+		return nil
+	default:
+		return reason
+	}
+}
 
 var abandonedRuns atomic.Int64
 
 // AbandonedRuns counts the process's runs that have outlived their calls.
 func AbandonedRuns() int64 { return abandonedRuns.Load() }
 
-// runQuick runs a graph that always finishes, on this goroutine.
-func (c *Call) runQuick() error {
-	session, l, r := c.engine.session.Native, c.engine.lanes, c.route
-	switch {
-	case c.flags.ForcePool || r.Calls > maxInlineCalls:
-		return c.frame.Run(session, nil)
-	case l.neverPool || r.lane.Running() >= l.cores: // no core is free to run a branch
-		return c.frame.Run(session, native.Inline)
-	}
-	class := r.timings.Class(c.elements)
-	mode := class.Choose()
-	var options []byte
-	if mode == sched.Inline {
-		options = native.Inline
-	}
-	start := sched.Now()
-	if err := c.frame.Run(session, options); err != nil {
-		return err
-	}
-	r.timings.Record(class, mode, sched.Now()-start)
-	return nil
+// abandon has a run keep its places until TensorFlow has stopped. Then it calls ended.
+func (b *background) abandon(ended func()) {
+	abandonedRuns.Add(1)
+	go func() {
+		<-b.done
+		ended()
+		abandonedRuns.Add(-1)
+		b.leave()
+		b.engine, b.route, b.class, b.turn = nil, nil, nil, nil // a result that is kept must not keep a forgotten engine
+	}()
 }
 
 // mayLeaveEarly reports whether the call can return while TensorFlow still runs.
-func (c *Call) mayLeaveEarly() bool { return c.route.waits && c.ctx.Done() != nil }
-
-// runWaiting runs a graph that loops or blocks. If the context ends first, the
-// call leaves at once, and the run takes over its frame and its place in the
-// lane until TensorFlow has stopped.
-func (c *Call) runWaiting() error {
-	ctx, e, r, frame := c.ctx, c.engine, c.route, c.frame
-	if !c.mayLeaveEarly() {
-		return e.runUntilDone(ctx, r, frame)
-	}
-	done, abandoned := make(chan error), make(chan struct{})
-	go func() {
-		select {
-		case done <- e.runUntilDone(ctx, r, frame):
-		case <-abandoned:
-			frame.Finish()
-			abandonedRuns.Add(-1)
-			r.lane.Leave()
-			e.Leave()
-		}
-	}()
-	reason := errs.ErrModelClosed
-	select {
-	case err := <-done:
-		return err
-	case <-e.closing:
-	case <-ctx.Done():
-		reason = errs.OfContext(ctx)
-	}
-	select {
-	case err := <-done: // a finished dequeue is better delivered than lost
-		return err
-	default:
-	}
-	c.frame, c.admitted = nil, false
-	abandonedRuns.Add(1)
-	close(abandoned)
-	return reason
+// Our own calls wait for graphs that always finish, so that their writes keep their order.
+func (c *Call) mayLeaveEarly() bool {
+	return c.ctx.Done() != nil && (c.route.waits || c.isUsers && c.run.class.WorthLeaving(c.inputBytes))
 }
 
-// runUntilDone never runs inline: there a loop can overflow the stack.
-func (e *Engine) runUntilDone(ctx context.Context, r *route, frame *cbridge.Frame) error {
-	l := e.lanes
-	if l.loopingAndBlocking != nil && r.LoopsAndBlocks() {
-		leave, err := l.loopingAndBlocking.Enter(ctx, e.closing, r.lane)
-		if err != nil {
-			return err
-		}
-		defer leave()
+// IsShort reports, after Do, whether such a call is now known to be short.
+func (c *Call) IsShort() bool {
+	return !c.route.timings.Class(c.inputBytes, c.largestCount).WorthLeaving(c.inputBytes)
+}
+
+// execute runs the frame. A call that leaves early hands its run on.
+func (c *Call) execute() error {
+	switch {
+	case len(c.route.Takes) > 0:
+		return c.executeTaking()
+	case !c.leavesEarly:
+		return c.run.execute(c.ctx)
 	}
-	e.waitingRuns.Add(1)
-	defer e.waitingRuns.Add(-1)
-	pool := l.waitPool
-	// Waking the large pool's spare threads makes an LSTM 15 to 60% slower. So one run
-	// at a time has a small pool, if it is sure to leave a thread there for its interrupt.
-	if len(r.Blockers) == 0 && r.LoopThreads < l.smallPoolSize && l.smallPoolTaken.CompareAndSwap(false, true) {
-		defer l.smallPoolTaken.Store(false)
-		pool++
+	stop := c.ctx
+	if c.route.SharesWork {
+		stop = c.removed()
 	}
-	options := &tfpb.RunOptions{InterOpThreadPool: pool, TimeoutInMs: e.timeoutFor(ctx).Milliseconds()}
-	return e.runInterruptibly(ctx, r, frame, native.RunOptions(options))
+	b := c.run.start(stop)
+	if reason := b.await(c.ctx, c.engine.closing); reason != nil {
+		c.run = run{}
+		b.abandon(b.frame.Finish)
+		return reason
+	}
+	return b.err
 }
 
 // explain says why a run failed. TensorFlow reports our own ways of stopping it in its words.
 func (c *Call) explain(err error) error {
+	stoppable := c.route.waits && len(c.route.Takes) == 0
 	switch {
 	case c.engine.Closed():
 		return errs.ErrModelClosed
-	case c.route.waits && c.ctx.Err() != nil:
+	case stoppable && c.ctx.Err() != nil:
 		return errs.OfContext(c.ctx)
-	case c.route.waits && pastDeadline(c.ctx): // on a busy machine, a worker's timer can beat Go's
+	case stoppable && pastDeadline(c.ctx): // on a busy machine, a worker's timer can beat Go's
 		return context.DeadlineExceeded
 	case c.engine.config.ExplainFailure != nil:
 		return c.engine.config.ExplainFailure(err)

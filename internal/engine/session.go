@@ -24,7 +24,10 @@ type Session struct {
 	prefix string  // on the graph's nodes, in the engine
 	close  func() error
 
-	mu sync.RWMutex // guards runs
+	mu sync.RWMutex // guards the rest
+	// paths holds the keys of the runs that have been prepared.
+	paths      map[string]bool
+	remembered int // in runs
 	// runs holds what PreparedFor has made, by fetches and targets; they differ in their feeds.
 	runs map[string][]*Prepared
 }
@@ -49,7 +52,7 @@ func NewSession(e *Engine) *Session { return NewMemberSession(e, nil, "", e.Clos
 
 // NewMemberSession returns a Session for the nodes under a prefix.
 func NewMemberSession(e *Engine, member Member, prefix string, closeSession func() error) *Session {
-	return &Session{engine: e, member: member, prefix: prefix, close: closeSession, runs: map[string][]*Prepared{}}
+	return &Session{engine: e, member: member, prefix: prefix, close: closeSession, runs: map[string][]*Prepared{}, paths: map[string]bool{}}
 }
 
 func (s *Session) started() bool { return s != nil && s.engine != nil }
@@ -93,6 +96,9 @@ func (s *Session) PreparedFor(ctx context.Context, feeds Tensors, fetches, targe
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !slices.ContainsFunc(s.runs[string(key)], func(p *Prepared) bool { return p.takesExactly(feeds) }) {
+		if s.remembered++; s.remembered > maxPaths { // one path can be asked for in many orders
+			s.runs, s.remembered = map[string][]*Prepared{}, 1
+		}
 		s.runs[string(key)] = append(s.runs[string(key)], prepared)
 	}
 	return prepared, nil
@@ -135,6 +141,9 @@ func (s *Session) Prepare(feeds, fetches, targets []string, o Options) (_ *Prepa
 	if err != nil {
 		return nil, err
 	}
+	if err := s.countPath(req); err != nil {
+		return nil, err
+	}
 	p, err := e.Prepare(req, o)
 	if err != nil || s.member == nil {
 		return p, err
@@ -142,6 +151,21 @@ func (s *Session) Prepare(feeds, fetches, targets []string, o Options) (_ *Prepa
 	p.member, p.latest = s.member, new(atomic.Pointer[Prepared])
 	p.latest.Store(p)
 	return p, nil
+}
+
+// maxPaths bounds a session's compiled graphs, none of which TensorFlow ever frees.
+const maxPaths = 4096
+
+func (s *Session) countPath(req Request) error {
+	key := pathOf(req.Inputs, req.Outputs, req.Targets).key()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.paths) == maxPaths && !s.paths[key] {
+		return errs.Statusf(errs.ResourceExhausted, "the session has run %d different sets of feeds, fetches and targets, and "+
+			"TensorFlow keeps a compiled graph for each: prepare one run with all the fetches, and choose with tf.OnlyOutputs", maxPaths)
+	}
+	s.paths[key] = true
+	return nil
 }
 
 func (s *Session) resolve(e *Engine, feeds, fetches, targets []string) (req Request, err error) {

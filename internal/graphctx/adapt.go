@@ -13,6 +13,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
+	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
 // adapter rewrites a graph to join a context's one session, where nodes,
@@ -26,6 +27,7 @@ type adapter struct {
 	created      map[string]*variables.Variable          // those that the context lacks
 	declarations map[*variables.Variable][]*tfpb.NodeDef // of the created ones
 	byNode       map[string]*variables.Variable
+	seeds        map[*variables.Variable]*tensor.Tensor // the first state of each seeded op
 }
 
 // ownScope comes before a member's prefix in the names of the nodes that we add for it.
@@ -34,12 +36,12 @@ const ownScope = "tensorbridge/"
 // functionPrefix turns the prefix of a member's nodes into that of its functions.
 func functionPrefix(prefix string) string { return strings.TrimSuffix(prefix, "/") + "_" }
 
-// adapt rewrites def, which was parsed from g, and returns the variables that it brings.
-func (c *Context) adapt(m *member, def *tfpb.GraphDef, g *tfgraph.Checked) (map[string]*variables.Variable, error) {
+// adapt rewrites def, which was parsed from g.
+func (c *Context) adapt(m *member, def *tfpb.GraphDef, g *tfgraph.Checked) (*adapter, error) {
 	a := &adapter{
 		context: c, member: m, def: def, added: &graphdef.Nodes{Scope: ownScope + m.prefix},
 		created: map[string]*variables.Variable{}, byNode: map[string]*variables.Variable{},
-		declarations: map[*variables.Variable][]*tfpb.NodeDef{},
+		declarations: map[*variables.Variable][]*tfpb.NodeDef{}, seeds: map[*variables.Variable]*tensor.Tensor{},
 	}
 	graphdef.SetVersions(def, c.versions) // a session refuses nodes of a second version
 	graphdef.PrefixNodes(def, m.prefix)
@@ -54,8 +56,9 @@ func (c *Context) adapt(m *member, def *tfpb.GraphDef, g *tfgraph.Checked) (map[
 			a.guardShape(node, g)
 		}
 	}
+	a.replaceSeededOps()
 	def.Node = append(def.Node, a.added.List...)
-	return a.created, a.resolvePlacement()
+	return a, a.resolvePlacement()
 }
 
 // guardShape keeps an assignment to the variable's declared shape. TensorFlow's
@@ -88,7 +91,7 @@ func (a *adapter) adaptResource(function string, node *tfpb.NodeDef) error {
 		graphdef.SetAttr(node, "shared_name", graphdef.String(a.privateName(name)))
 	}
 	if op, ok := graphdef.LookupOp(node.Op); ok && function == "" && op.NamesResource() {
-		a.member.cleanup.addResource(a.added, op, node)
+		a.member.cleanup.Add(a.added, node.Name, node)
 	}
 	return nil
 }
@@ -137,7 +140,7 @@ func (a *adapter) create(v *variables.Variable, function string, node *tfpb.Node
 		a.declarations[v] = []*tfpb.NodeDef{a.added.Last()}
 	}
 	if v.LocalName != "" {
-		a.member.cleanup.addVariable(a.added, v)
+		a.member.cleanup.Add(a.added, v.Node, node)
 	}
 }
 

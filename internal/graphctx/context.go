@@ -44,9 +44,11 @@ type Context struct {
 	open   context.Context // ends with Close
 	cancel context.CancelFunc
 
-	changing sync.Mutex // held to add or remove a graph; guards the next two
+	changing sync.Mutex     // held to add or remove a graph; guards the next four
+	seeds    *variables.Set // the state of the seeded random ops
 	added    int
 	waste    int // the weight of the graphs removed since the last move
+	retryAt  int // the waste at which a move that failed or was costly is due again
 
 	mu     sync.RWMutex // guards graphs, which changes only under changing too
 	graphs map[string]*member
@@ -75,6 +77,7 @@ func New(config Config) (*Context, error) {
 	}
 	c := &Context{config: config, id: rand.Text(), versions: empty.Versions, users: inuse.New(func() {}), graphs: map[string]*member{}}
 	c.variables.Store(variables.NewSet(e))
+	c.seeds = variables.NewSet(e)
 	c.open, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }

@@ -11,10 +11,13 @@ import (
 
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/inuse"
+	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
+	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
 // member tracks one graph and its calls, from Add until Remove.
@@ -26,8 +29,9 @@ type member struct {
 
 	private []*variables.Variable
 	tables  []*tfpb.NodeDef // the static ones
-	cleanup cleanup
-	movable bool
+	seeds   []*variables.Variable
+	cleanup graphdef.Release
+	fixedBy string // an op whose state cannot move, if it has one
 	weight  int
 
 	calls   *inuse.Count
@@ -104,17 +108,19 @@ func (c *Context) importLocked(name string, g *tfgraph.Checked) (*member, error)
 	if err != nil {
 		return nil, err
 	}
-	c.moveIfDueLocked()
+	if err := c.compactLocked(len(serialized)); err != nil {
+		return nil, err
+	}
 	c.added++
-	m := &member{name: name, prefix: fmt.Sprintf("graph%d/", c.added), movable: canMove(def)}
-	created, err := c.adapt(m, def, g)
+	m := &member{name: name, prefix: fmt.Sprintf("graph%d/", c.added)}
+	a, err := c.adapt(m, def, g)
 	if err != nil {
 		return nil, err
 	}
 	if serialized, err = proto.Marshal(def); err != nil {
 		return nil, err
 	}
-	m.tables, m.weight = staticTablesOf(def), len(serialized)+graphOverhead
+	m.tables, m.fixedBy, m.weight = staticTablesOf(def), unmovableOp(def), len(serialized)+graphOverhead
 	set, e := c.variables.Load(), c.Engine()
 	if err := e.Enter(); err != nil {
 		return nil, err
@@ -123,13 +129,19 @@ func (c *Context) importLocked(name string, g *tfgraph.Checked) (*member, error)
 	if err := e.Import(serialized); err != nil {
 		return nil, err
 	}
-	vars := slices.Collect(maps.Values(created))
+	vars := slices.Collect(maps.Values(a.created))
 	if err := set.Install(vars...); err != nil {
 		return nil, err
 	}
 	if _, err := e.Place(); err != nil {
 		return nil, err
 	}
+	m.seeds = slices.Collect(maps.Keys(a.seeds))
+	first := lists.Map(m.seeds, func(v *variables.Variable) *tensor.Tensor { return a.seeds[v] })
+	if err := c.seeds.PutAll(context.Background(), m.seeds, first); err != nil {
+		return nil, err
+	}
+	c.seeds.Add(m.seeds...)
 	set.Add(vars...)
 	m.private = slices.DeleteFunc(vars, func(v *variables.Variable) bool { return v.LocalName == "" })
 	return m, nil
@@ -146,11 +158,13 @@ func (c *Context) remove(ctx context.Context, m *member) error {
 	delete(c.graphs, m.name)
 	c.mu.Unlock()
 	c.variables.Load().Remove(m.private...)
+	c.seeds.Remove(m.seeds...)
 	m.calls.Close()
 	m.cancel()
 	<-m.left
 	c.waste += m.weight
-	if err := m.cleanup.run(ctx, c.Engine()); err != nil && !errors.Is(err, errs.ErrModelClosed) {
+	run := func(targets ...string) error { return c.Engine().RunTargets(ctx, nil, targets...) }
+	if err := m.cleanup.Run(run); err != nil && !errors.Is(err, errs.ErrModelClosed) {
 		return fmt.Errorf("free its private variables: %w", err)
 	}
 	return nil

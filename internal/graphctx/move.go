@@ -3,11 +3,13 @@ package graphctx
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tensorbridge/tensorbridge/internal/engine"
+	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/native"
@@ -25,27 +27,53 @@ const (
 	graphOverhead = 64 << 10
 	// leastWaste spreads the cost of a move over several small graphs.
 	leastWaste = 16 * graphOverhead
+	// maxWaste, with four times the weight of the graph being added, is all that a
+	// context may pile up. TensorFlow holds about eight times as much.
+	maxWaste = 64 << 20
 	// movePatience is how long new calls are held up for the running ones to end.
 	movePatience = 50 * time.Millisecond
 )
 
-var errInUse = errors.New("the context is in use")
+var errInUse = errors.New("its calls never all end at once")
 
-// moveIfDueLocked moves the context if that is worthwhile and possible.
-func (c *Context) moveIfDueLocked() {
-	weight := 0
+// compactLocked moves the context if that is due. It fails if the context cannot
+// move, and holds too much to add a graph of this size.
+func (c *Context) compactLocked(adding int) error {
+	weight, full := 0, c.waste > maxWaste+4*adding
 	for _, m := range c.graphs {
-		if !m.movable {
-			return
-		}
 		weight += m.weight
 	}
-	pointsIntoSession := func(v *variables.Variable) bool { return v.DType == tensor.Variant || v.DType == tensor.Resource }
-	if c.waste < max(weight, leastWaste) || c.Engine().Remote() || slices.ContainsFunc(c.Variables(), pointsIntoSession) {
-		return
+	due := max(weight, leastWaste)
+	if c.waste < c.retryAt+due && (!full || c.waste < due) {
+		return nil
 	}
-	c.waste = 0
-	_ = c.moveLocked() // a failure changes nothing, and as much waste again brings another try
+	err := c.whyFixedLocked()
+	if err == nil {
+		c.retryAt = c.waste // a failure changes nothing, and as much waste again brings another try
+		err = c.moveLocked()
+	}
+	if err == nil || !full {
+		return nil
+	}
+	return errs.Statusf(errs.ResourceExhausted, "the context holds %d MiB of removed graphs, and cannot free them because %v: "+
+		"close the context, and start another from a checkpoint", c.waste>>20, err)
+}
+
+func (c *Context) whyFixedLocked() error {
+	if c.Engine().Remote() {
+		return errors.New("it is on a cluster")
+	}
+	for _, m := range c.graphs {
+		if m.fixedBy != "" {
+			return fmt.Errorf("graph %q has a %s, whose state cannot be copied", m.name, m.fixedBy)
+		}
+	}
+	for _, v := range c.Variables() {
+		if v.DType == tensor.Variant || v.DType == tensor.Resource {
+			return fmt.Errorf("variable %q holds a %s, which could point into its session", v.Name, v.DType)
+		}
+	}
+	return nil
 }
 
 func (c *Context) moveLocked() error {
@@ -63,16 +91,22 @@ func (c *Context) moveLocked() error {
 	if err != nil {
 		return errors.Join(err, next.Close())
 	}
-	return old.Close()
+	_ = old.Close() // nothing runs on it
+	return nil
 }
 
 // moveToLocked does all that is slow before it holds up any call.
 func (c *Context) moveToLocked(next *engine.Engine) error {
 	_ = next.Enter() // nobody else can have closed it
 	defer next.Leave()
-	from, to := c.variables.Load(), variables.NewSet(next, lists.Map(c.Variables(), (*variables.Variable).Clone)...)
-	if err := to.Install(); err != nil {
+	from, to, seeds := c.variables.Load(), c.variables.Load().CloneOn(next), c.seeds.CloneOn(next)
+	if err := errors.Join(to.Install(), seeds.Install()); err != nil {
 		return err
+	}
+	copyState := func() ([]*variables.Variable, error) {
+		_, seedErr := copyVariables(c.seeds, seeds)
+		copied, err := copyVariables(from, to)
+		return copied, errors.Join(seedErr, err)
 	}
 	tables, err := c.prepareTableCopies(next)
 	if err != nil {
@@ -81,10 +115,11 @@ func (c *Context) moveToLocked(next *engine.Engine) error {
 	if err := next.CompileAsIn(c.open, from.Engine()); err != nil {
 		return err
 	}
-	if tables, err = c.copyTables(tables); err != nil {
+	tables, tableBytes, err := copyTables(tables)
+	if err != nil {
 		return err
 	}
-	compiled, err := copyVariables(from, to)
+	compiled, err := copyState()
 	if err != nil {
 		return err
 	}
@@ -100,16 +135,17 @@ func (c *Context) moveToLocked(next *engine.Engine) error {
 			return errInUse
 		}
 	}
-	if _, err := c.copyTables(tables); err != nil {
+	if _, _, err := copyTables(tables); err != nil {
 		return err
 	}
-	copied, err := copyVariables(from, to)
+	copied, err := copyState()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil || !slices.Equal(copied, compiled) || c.open.Err() != nil {
 		return errors.Join(err, errInUse)
 	}
 	c.variables.Store(to)
+	c.seeds, c.waste, c.retryAt = seeds, 0, tableBytes // large tables make moves rarer
 	return nil
 }
 

@@ -51,8 +51,9 @@ func addAndPrepare(e *engine.Engine, n *graphdef.Nodes, feeds, fetches []string,
 	return engine.NewSession(e).Prepare(feeds, fetches, targets, engine.Options{})
 }
 
-// copyTables returns the copies that are still to make, of tables with no entries yet.
-func (c *Context) copyTables(copies []tableCopy) (left []tableCopy, err error) {
+// copyTables returns the copies that are still to make, of tables with no entries
+// yet, and the bytes that it copied.
+func copyTables(copies []tableCopy) (left []tableCopy, bytes int, err error) {
 	for _, t := range copies {
 		entries, err := t.read.Run(context.Background())
 		if errs.Mentions(err, "not initialized") {
@@ -60,12 +61,12 @@ func (c *Context) copyTables(copies []tableCopy) (left []tableCopy, err error) {
 			continue
 		}
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if _, err := t.fill.Run(context.Background(), entries...); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
-		c.waste -= entries[0].NumBytes() + entries[1].NumBytes() // large tables make moves rarer
+		bytes += entries[0].NumBytes() + entries[1].NumBytes()
 	}
-	return left, nil
+	return left, bytes, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 )
 
@@ -16,8 +17,12 @@ type Index struct {
 	mu        sync.RWMutex // guards the rest
 	nodes     map[string]Node
 	functions map[string]Traits
-	variables []*tfpb.NodeDef
-	facts     Facts
+	uses      map[string][]use // by function
+	// definitions holds the nodes that a Take can lead to.
+	definitions map[string]*tfpb.NodeDef
+	variables   []*tfpb.NodeDef
+	holders     []*tfpb.NodeDef // the resources that could hold a variant
+	facts       Facts
 }
 
 // Node is what an Index knows of one node.
@@ -26,25 +31,36 @@ type Node struct {
 	Inputs   []Endpoint
 	Controls []string
 	Traits   Traits
+	use      use
 }
 
 // Facts describes a graph as a whole.
 type Facts struct {
 	SavedState    bool // it has variables or mutable tables, which a checkpoint holds
 	BoundVariants bool // some op makes a variant that could point into the session
+	// HiddenHolders is set if it could store a variant that ReleaseVariants cannot free.
+	HiddenHolders bool
 }
 
 // NewIndex returns the Index of an empty graph.
-func NewIndex() *Index { return &Index{nodes: map[string]Node{}, functions: map[string]Traits{}} }
+func NewIndex() *Index {
+	return &Index{nodes: map[string]Node{}, functions: map[string]Traits{}, uses: map[string][]use{}, definitions: map[string]*tfpb.NodeDef{}}
+}
 
 // Add indexes more of the graph, and returns the traits of the new nodes together.
 func (x *Index) Add(def *tfpb.GraphDef) Traits {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	bodies := Functions(def)
+	for function, node := range AllNodes(def) {
+		x.noteHolderLocked(function, node)
+	}
 	var all Traits
 	for _, node := range def.GetNode() {
-		indexed := Node{Op: node.Op, Traits: x.nodeTraitsLocked(node, bodies)}
+		if isTakeSource(node) {
+			x.definitions[node.Name] = node
+		}
+		indexed := Node{Op: node.Op, use: useOf(node), Traits: x.nodeTraitsLocked(node, bodies)}
 		indexed.Inputs, indexed.Controls = SplitInputs(node.Input)
 		if len(indexed.Traits.Blockers) > 0 { // two calls of one function can wait for different things
 			indexed.Traits.Blockers = []string{node.Name}
@@ -59,33 +75,45 @@ func (x *Index) Add(def *tfpb.GraphDef) Traits {
 	return all
 }
 
+// nodeTraitsLocked gives each Take's sources as the node's own inputs.
 func (x *Index) nodeTraitsLocked(node *tfpb.NodeDef, bodies map[string]*tfpb.FunctionDef) Traits {
-	t, isFunction := x.functionTraitsLocked(node.Op, bodies)
-	isLoop := false
-	if !isFunction {
-		op, ok := LookupOp(node.Op)
-		if !ok {
-			return Traits{Unregistered: node.Op}
-		}
-		t, isLoop = op.Traits, op.Traits.Loops
-		t.SumsVariants = sumsVariants(node)
-		x.facts.BoundVariants = x.facts.BoundVariants || op.bindsVariant
-		if op.Blocks {
-			t.Blockers = []string{node.Name}
-		}
+	if t, isFunction := x.functionTraitsLocked(node.Op, bodies); isFunction {
+		t.Takes = takesOfCall(t.Takes, node)
+		t.adjustForXLA(node.Op, node.Attr)
+		return t
+	}
+	op, ok := LookupOp(node.Op)
+	if !ok {
+		return Traits{Unregistered: node.Op}
+	}
+	t := op.Traits
+	t.SumsVariants, t.BatchSize = sumsVariants(node), int(min(node.Attr["max_batch_size"].GetI(), many))
+	x.facts.BoundVariants = x.facts.BoundVariants || op.bindsVariant
+	if op.Blocks() {
+		t.Blockers = []string{node.Name}
+	}
+	if op.Kind == Takes {
+		t.Takes = []Take{takeOf(node)}
 	}
 	for attr, f := range FunctionsIn(node.Attr) {
-		if !strings.HasPrefix(attr, "_") { // those are notes for optimizers, such as a gradient's function
-			t.merge(x.nodeTraitsLocked(&tfpb.NodeDef{Name: node.Name, Op: f.Name}, bodies))
+		if strings.HasPrefix(attr, "_") { // notes for optimizers, such as a gradient's function
+			continue
 		}
+		call := &tfpb.NodeDef{Name: node.Name, Op: f.Name, Input: node.Input, Device: node.Device}
+		called := x.nodeTraitsLocked(call, bodies)
+		if Callee(node) != f.Name {
+			called.Takes = unpredictable(called.Takes)
+		}
+		t.merge(called)
 	}
-	if isLoop {
+	if op.Kind == Loops {
 		t.addLoop(node.Op)
 	}
-	t.adjustForXLA(node.Attr)
+	t.adjustForXLA(node.Op, node.Attr)
 	return t
 }
 
+// functionTraitsLocked gives each Take's sources as the function's arguments.
 func (x *Index) functionTraitsLocked(name string, bodies map[string]*tfpb.FunctionDef) (Traits, bool) {
 	if t, ok := x.functions[name]; ok {
 		return t, true
@@ -95,12 +123,16 @@ func (x *Index) functionTraitsLocked(name string, bodies map[string]*tfpb.Functi
 		return Traits{}, false
 	}
 	// Only a recursive call sees this entry, and it must assume the worst.
-	x.functions[name] = Traits{Loops: true, KeepsFeeds: true, LoopThreads: many}
+	x.functions[name] = Traits{Loops: true, KeepsFeeds: true, HeldThreads: many}
 	t := Traits{Calls: 1}
 	for _, node := range body.NodeDef {
 		t.merge(x.nodeTraitsLocked(node, bodies))
 	}
-	t.adjustForXLA(body.Attr)
+	if x.uses[name] = nil; !isCompiled("", body.Attr) {
+		x.uses[name] = slices.Compact(lists.Map(body.NodeDef, useOf))
+	}
+	t.Takes = takesOfFunction(t.Takes, body)
+	t.adjustForXLA("", body.Attr)
 	x.functions[name] = t
 	return t, true
 }

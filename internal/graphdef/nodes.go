@@ -3,6 +3,7 @@ package graphdef
 import (
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"strings"
 	"sync/atomic"
 
@@ -36,6 +37,15 @@ func IsOwn(name string) bool { return strings.HasPrefix(name, ownScope) }
 func (n *Nodes) Add(opType string, attrs Attrs, inputs ...string) string {
 	name := fmt.Sprint(n.Scope, opType, "_", len(n.List))
 	n.List = append(n.List, &tfpb.NodeDef{Name: name, Op: opType, Device: n.Device, Attr: attrs, Input: inputs})
+	return name
+}
+
+// AddLike adds a node with no inputs, and with another's attributes and device.
+func (n *Nodes) AddLike(other *tfpb.NodeDef, opType string) string {
+	attrs := maps.Clone(other.Attr)
+	delete(attrs, "_output_shapes")
+	name := n.Add(opType, attrs)
+	n.Last().Device = other.Device
 	return name
 }
 

@@ -1,7 +1,6 @@
 package graphdef
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,35 +13,11 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-var (
-	// readerOps are stateful or take a resource, but never store an input.
-	readerOps = strings.Fields(`
-		VarHandleOp ReadVariableOp VarIsInitializedOp VariableShape ResourceGather ResourceGatherNd DisableCopyOnRead
-		Variable VariableV2 IsVariableInitialized
-		HashTable HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2
-		LookupTableFind LookupTableFindV2 LookupTableSize LookupTableSizeV2 LookupTableExportV2
-		RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal RandomShuffle Multinomial
-		Assert CheckNumerics CheckNumericsV2 Print PrintV2 Timestamp`)
-	// writerOps change an input in place, without asking whether it is shared. A
-	// dense table does so later, to the tensors that it imported.
-	writerOps = strings.Fields(`InplaceUpdate InplaceAdd InplaceSub LookupTableImport LookupTableImportV2`)
-	// callOps do nothing but run the functions in their attributes.
-	callOps = strings.Fields(`PartitionedCall StatefulPartitionedCall If StatelessIf Case StatelessCase While StatelessWhile For`)
-	loopOps = strings.Fields(`While StatelessWhile For XlaWhile LoopCond NextIteration RefNextIteration`)
-	// blockingOps can wait for a queue, a lock, a peer or a stream of any length.
-	blockingOps = regexp.MustCompile(`^(Queue(Enqueue|Dequeue|Close)|Barrier(TakeMany|InsertMany|Close)|(Ordered)?(Map)?(Stage|Unstage|Peek)|MutexLock|` +
-		`(MultiDevice)?IteratorGetNext|ReduceDataset|DatasetTo(SingleElement|TFRecord)|SaveDataset|ReaderRead|RecordInput|` +
-		`.*AccumulatorTakeGradient|Collective|_?(Host)?Recv$|Batch$|BatchFunction|Unbatch$|RpcC(all|heckStatus)|RpcGetValue)`)
-	// queueOps make a queue, or something that waits as one does.
-	queueOps = regexp.MustCompile(`^((Padding)?FIFO|RandomShuffle|Priority)Queue(V2)?$|^Barrier$|ConditionalAccumulator$`)
-)
-
 // Op describes an op in the library's registry.
 type Op struct {
 	Def    *tfpb.OpDef
+	Kind   Kind
 	Traits Traits // of the op alone, without the functions that a node gives it
-	Blocks bool
-	IsCall bool // it only runs the functions in its attributes
 	// MakesQueue is set for a queue, or a resource that waits as one does.
 	MakesQueue bool
 	// bindsVariant is set if its variant output could point into the session.
@@ -70,18 +45,31 @@ func LookupOp(opType string) (*Op, bool) {
 
 func describeOp(def *tfpb.OpDef) *Op {
 	name := def.Name
-	op := &Op{Def: def, IsCall: slices.Contains(callOps, name), Blocks: blockingOps.MatchString(name), MakesQueue: queueOps.MatchString(name)}
-	touchesState := def.IsStateful || op.TakesResource() || slices.ContainsFunc(def.InputArg, (*tfpb.OpDef_ArgDef).GetIsRef)
+	op := &Op{Def: def, MakesQueue: queueOps.MatchString(name)}
+	op.Kind = kindOf(name, op.TouchesState())
 	op.Traits = Traits{
-		// Unbatch holds the other callers' rows, though the registry calls it stateless.
-		KeepsFeeds:  touchesState && !op.IsCall && !slices.Contains(readerOps, name) || name == "Unbatch" || name == "UnbatchGrad",
-		WritesFeeds: slices.Contains(writerOps, name),
-		ShowsState:  strings.HasPrefix(name, "LookupTableExport") || slices.ContainsFunc(def.OutputArg, (*tfpb.OpDef_ArgDef).GetIsRef),
-		Loops:       slices.Contains(loopOps, name),
+		KeepsFeeds:     op.Kind > Loops,
+		WritesFeeds:    writerOps.MatchString(name),
+		ShowsState:     strings.HasPrefix(name, "LookupTableExport") || slices.ContainsFunc(def.OutputArg, (*tfpb.OpDef_ArgDef).GetIsRef),
+		Loops:          op.Kind == Loops,
+		SharesWork:     op.Kind == Batches,
+		WaitsOtherwise: op.Kind == Waits || op.Kind == Batches,
+		ResetsIterator: resetOps.MatchString(name),
 	}
-	op.bindsVariant = (touchesState || strings.Contains(name, "Dataset")) && hasArgOf(def.OutputArg, tensor.Variant)
+	if threadHoldingOps.MatchString(name) {
+		op.Traits.HeldThreads = 1
+	}
+	op.bindsVariant = (op.TouchesState() || strings.Contains(name, "Dataset")) && hasArgOf(def.OutputArg, tensor.Variant)
 	return op
 }
+
+// TouchesState reports whether the op is stateful, or takes a resource or a reference.
+func (o *Op) TouchesState() bool {
+	return o.Def.IsStateful || o.TakesResource() || slices.ContainsFunc(o.Def.InputArg, (*tfpb.OpDef_ArgDef).GetIsRef)
+}
+
+// Blocks reports whether the op can wait for something other than its inputs.
+func (o *Op) Blocks() bool { return o.Kind >= Waits }
 
 func hasArgOf(args []*tfpb.OpDef_ArgDef, dt tensor.DType) bool {
 	return slices.ContainsFunc(args, func(arg *tfpb.OpDef_ArgDef) bool { return tensor.DType(arg.Type) == dt })

@@ -1,6 +1,7 @@
 package graphdef
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -17,9 +18,17 @@ type Traits struct {
 	Loops        bool
 	Unstoppable  bool     // some loop is compiled by XLA
 	Blockers     []string // the nodes that could wait for another call, sorted
-	LoopThreads  int      // how many threads its loops could each keep for good
-	Calls        int      // function calls, which nest on the stack when run inline
-	Unregistered string   // an op that the library lacks
+	// Takes lists what it takes from queues, staging areas and iterators.
+	Takes []Take
+	// WaitsOtherwise is set if it has a blocking op that is not a take.
+	WaitsOtherwise bool
+	// SharesWork is set if stopping a run could fail others, as in a BatchFunction.
+	SharesWork     bool
+	BatchSize      int // the most calls that one of its batches could join
+	ResetsIterator bool
+	HeldThreads    int    // how many threads of a pool it could keep for good
+	Calls          int    // function calls, which nest on the stack when run inline
+	Unregistered   string // an op that the library lacks
 }
 
 // many is where the counts in Traits stop. It is more than any pool has threads.
@@ -28,8 +37,8 @@ const many = 1 << 20
 // Waits reports whether a run could go on for any length of time.
 func (t *Traits) Waits() bool { return t.Loops || len(t.Blockers) > 0 }
 
-// LoopsAndBlocks reports whether a run could do both.
-func (t *Traits) LoopsAndBlocks() bool { return t.Loops && len(t.Blockers) > 0 }
+// HasEffects reports whether a run could do more than compute its outputs.
+func (t *Traits) HasEffects() bool { return t.KeepsFeeds || len(t.Blockers) > 0 }
 
 func (t *Traits) merge(other Traits) {
 	t.KeepsFeeds = t.KeepsFeeds || other.KeepsFeeds
@@ -38,7 +47,12 @@ func (t *Traits) merge(other Traits) {
 	t.SumsVariants = t.SumsVariants || other.SumsVariants
 	t.Loops = t.Loops || other.Loops
 	t.Unstoppable = t.Unstoppable || other.Unstoppable
-	t.LoopThreads = min(t.LoopThreads+other.LoopThreads, many)
+	t.WaitsOtherwise = t.WaitsOtherwise || other.WaitsOtherwise
+	t.SharesWork = t.SharesWork || other.SharesWork
+	t.ResetsIterator = t.ResetsIterator || other.ResetsIterator
+	t.BatchSize = max(t.BatchSize, other.BatchSize)
+	t.Takes = joinTakes(t.Takes, other.Takes)
+	t.HeldThreads = min(t.HeldThreads+other.HeldThreads, many)
 	t.Calls = min(t.Calls+other.Calls, many)
 	if len(other.Blockers) > 0 {
 		t.Blockers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Blockers, other.Blockers))))
@@ -51,17 +65,25 @@ func (t *Traits) merge(other Traits) {
 // addLoop counts a loop around what t holds. Its iterations run side by side,
 // each with any loop inside it, and TensorFlow 1's loop ops do not show what is inside.
 func (t *Traits) addLoop(opType string) {
-	if t.LoopThreads++; t.LoopThreads > 1 || !strings.HasSuffix(opType, "While") {
-		t.LoopThreads = many
+	if t.HeldThreads++; t.HeldThreads > 1 || !strings.HasSuffix(opType, "While") {
+		t.HeldThreads = many
 	}
 }
 
 // adjustForXLA takes the attributes of a node or a function. XLA's cache holds on
 // to the inputs that it compiled in as constants, and its loops become one op.
-func (t *Traits) adjustForXLA(attrs Attrs) {
-	if attrs["_XlaMustCompile"].GetB() || attrs["_XlaCompile"].GetB() {
+func (t *Traits) adjustForXLA(opType string, attrs Attrs) {
+	// A module is StableHLO, whose text and bytecode both spell out the ops that they use.
+	if opType == "XlaCallModule" && bytes.Contains(attrs["module"].GetS(), []byte("while")) {
+		t.Loops, t.HeldThreads = true, 1
+	}
+	if isCompiled(opType, attrs) {
 		t.KeepsFeeds, t.Unstoppable = true, t.Loops
 	}
+}
+
+func isCompiled(opType string, attrs Attrs) bool {
+	return attrs["_XlaMustCompile"].GetB() || attrs["_XlaCompile"].GetB() || strings.HasPrefix(opType, "Xla") && compiledOps.MatchString(opType)
 }
 
 func sumsVariants(node *tfpb.NodeDef) bool {

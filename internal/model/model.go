@@ -31,6 +31,8 @@ type Model struct {
 	variables  func() *variables.Set
 }
 
+const servingDefault = "serving_default"
+
 var errNoModel = errors.New("nil model")
 
 // Load loads the SavedModel in dir.
@@ -46,7 +48,7 @@ func Load(dir string, c Config) (*Model, error) {
 		return nil, file.Explain(err)
 	}
 	file.Meta.GraphDef = nil
-	m := &Model{engine: e, file: file, signatures: map[string]*signature{}, defaultKey: "serving_default"}
+	m := &Model{engine: e, file: file, signatures: map[string]*signature{}, defaultKey: servingDefault}
 	m.variables = sync.OnceValue(m.findVariables)
 	if err := m.start(); err != nil {
 		return nil, errors.Join(file.Explain(err), e.Close())

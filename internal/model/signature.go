@@ -15,6 +15,8 @@ type signature struct {
 	request engine.Request
 	plain   *engine.Prepared // with no options
 	err     error            // why it could not be prepared
+	// neverRuns is why no call can succeed, as far as WarmUp has found.
+	neverRuns error
 	// variations make asking again cheap, and tell the next version what to warm
 	// up. The slice is copied on write.
 	variations atomic.Pointer[[]variation]

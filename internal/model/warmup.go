@@ -2,14 +2,14 @@ package model
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/native"
-	"github.com/tensorbridge/tensorbridge/internal/savedmodel"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
@@ -20,23 +20,65 @@ const (
 	warmUpLimit = time.Second
 )
 
+// CheckKeepsDefault refuses a version that callers of the previous one's default signature could not call.
+func (m *Model) CheckKeepsDefault(previous *Model) error {
+	if previous == nil || previous.signatures[previous.defaultKey] == nil {
+		return nil
+	}
+	if m.signatures[m.defaultKey] == nil || previous.defaultKey == servingDefault && m.defaultKey != servingDefault {
+		return fmt.Errorf("the default signature, %q, is gone; the signatures are %s", previous.defaultKey, errs.QuoteAll(m.keys()))
+	}
+	return nil
+}
+
 // WarmUp compiles each signature, both plain and with the options that callers
 // gave it on the previous version, which may be nil. With withZeros, it also
 // calls those that can neither change the model nor block.
+//
+// It fails if the default signature can never run, or one that could before.
 func (m *Model) WarmUp(ctx context.Context, previous *Model, withZeros bool) error {
 	// All are prepared before any runs, so TensorFlow extends its graph only once.
 	for _, p := range m.prepareAsIn(previous) {
-		if err := errs.OfContext(ctx); err != nil {
-			return err
+		err := warmUp(ctx, p, withZeros)
+		if ended := errs.OfContext(ctx); ended != nil {
+			return ended
 		}
-		if err := p.Compile(ctx); err != nil {
-			return err
+		if s := m.signatures[p.Key()]; p == s.plain {
+			s.neverRuns = err
 		}
-		if traits := p.Traits(); !withZeros || traits.KeepsFeeds || len(traits.Blockers) > 0 {
-			continue
+	}
+	for _, key := range m.keys() {
+		s := m.signatures[key]
+		if s.plain == nil && !hasResourceOutput(s.request) { // OnlyOutputs gets round those
+			s.neverRuns = s.err
 		}
-		// A sound model may well refuse zeros, but it has its variables.
-		if err := callWithZeros(ctx, p); p.Key() == m.defaultKey && errors.Is(err, savedmodel.ErrUnsavedVariable) {
+		ranBefore := previous != nil && previous.signatures[key] != nil && previous.signatures[key].neverRuns == nil
+		if s.neverRuns != nil && (key == m.defaultKey || ranBefore) {
+			return fmt.Errorf("signature %q can never run: %w", key, s.neverRuns)
+		}
+	}
+	return nil
+}
+
+func hasResourceOutput(req engine.Request) bool {
+	return slices.ContainsFunc(req.Outputs, func(p engine.Port) bool { return p.DType == tensor.Resource })
+}
+
+// warmUp returns an error only if no input could make the call succeed.
+func warmUp(ctx context.Context, p *engine.Prepared, withZeros bool) error {
+	if err := p.Compile(ctx); err != nil {
+		return err
+	}
+	// Where a call is harmless, it is the better judge.
+	if traits := p.Traits(); traits.HasEffects() {
+		return p.CheckComplete()
+	}
+	if !withZeros && p.CheckComplete() == nil {
+		return nil
+	}
+	err := callWithZeros(ctx, p) // a sound model may well refuse them
+	for _, text := range []string{"Could not find variable", "must feed a value", "No registered", "No OpKernel", "NHWC"} {
+		if errs.Mentions(err, text) {
 			return err
 		}
 	}

@@ -59,7 +59,7 @@ func parseInTensorFlow(t *tensor.Tensor) (*cbridge.Tensor, int, error) {
 	if err := variant.Check(t); err != nil {
 		return nil, 0, err
 	}
-	if err := checkNestedDTypes(t, missingDTypes()); err != nil {
+	if err := checkNested(t, missingDTypes()); err != nil {
 		return nil, 0, err
 	}
 	buffer := protoBuffers.Get().(*[]byte)

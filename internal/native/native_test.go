@@ -20,7 +20,7 @@ func TestChecksOfVariantsReachEveryDepth(t *testing.T) {
 	deep := func(leaf *tensor.Tensor) *tensor.Tensor { return holding(tensor.Scalar(true), holding(holding(leaf))) }
 	assert.NoError(t, CheckSummable(deep(tensor.Vector([]int32{1, 2}))))
 	assert.ErrorContains(t, CheckSummable(deep(tensor.Vector(make([]tensor.VariantData, 2)))), "variant[2]")
-	assert.ErrorContains(t, checkNestedDTypes(deep(tensor.Scalar[int8](1)), []tensor.DType{tensor.Int8}), "int8")
+	assert.ErrorContains(t, checkNested(deep(tensor.Scalar[int8](1)), []tensor.DType{tensor.Int8}), "int8")
 	assert.ErrorContains(t, checkSerializedWhole(deep(tensor.Scalar(tensor.VariantData{TypeName: "DatasetVariantWrapper"}))), "KeepOutputs")
 }
 

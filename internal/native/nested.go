@@ -60,16 +60,19 @@ var missingDTypes = sync.OnceValue(func() (missing []tensor.DType) {
 	return missing
 })
 
-// checkNestedDTypes refuses a variant that holds a dtype which the library lacks.
-// TensorFlow would drop that tensor and all after it, without a word.
-func checkNestedDTypes(t *tensor.Tensor, missing []tensor.DType) error {
-	if len(missing) == 0 {
-		return nil
-	}
+// checkNested refuses a variant that holds a huge empty tensor, or a dtype which the
+// library lacks. TensorFlow would drop that tensor and all after it, without a word.
+func checkNested(t *tensor.Tensor, missing []tensor.DType) error {
 	return eachVariant(t, func(v *tensor.VariantData) error {
 		for _, nested := range v.Tensors {
 			if slices.Contains(missing, nested.DType()) {
 				return fmt.Errorf("the variant holds a tensor of %s, which needs a newer TensorFlow library", nested.DType())
+			}
+			if nested.NumElements() > 0 {
+				continue
+			}
+			if err := CheckEmpty(Layout(nested).Shape, nil); err != nil {
+				return fmt.Errorf("the variant holds a tensor of %s: %w", graphdef.SpecOf(nested), err)
 			}
 		}
 		return nil
@@ -85,4 +88,27 @@ func checkSerializedWhole(t *tensor.Tensor) error {
 		}
 		return nil
 	})
+}
+
+// An empty tensor costs its sender nothing, but a graph sizes its own tensors by
+// the other dimensions, and TensorFlow aborts when memory runs out.
+const (
+	maxEmptyDimension = 1 << 20
+	maxEmptyProduct   = 1 << 26
+)
+
+// CheckEmpty refuses the shape of a tensor with no elements, if it is too large
+// in the dimensions that the declared shape leaves free.
+func CheckEmpty(shape, declared []int64) error {
+	product := int64(1)
+	for i, size := range shape {
+		if i < len(declared) && declared[i] >= 0 {
+			continue
+		}
+		if size > maxEmptyDimension || product*size > maxEmptyProduct {
+			return fmt.Errorf("its other dimensions overflow the limit for an empty tensor, which is %d each and %d when multiplied", maxEmptyDimension, maxEmptyProduct)
+		}
+		product *= max(size, 1)
+	}
+	return nil
 }

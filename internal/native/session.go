@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/inuse"
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
@@ -83,6 +84,41 @@ func (s *Session) PinSourcesOf(kept *Kept) {
 	added := without(kept.sessions, append([]*Session{s}, s.pinned...))
 	pin(added)
 	s.pinned = append(s.pinned, added...)
+}
+
+// PinsOthers reports whether s may have stored another session's variant.
+func (s *Session) PinsOthers() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.pinned) > 0
+}
+
+// DropForeignVariants empties whatever could hold another session's variant, and
+// unpins those sessions. Otherwise two that pin each other would never be freed.
+// Nothing may be running, or run afterwards.
+func (s *Session) DropForeignVariants() {
+	if !s.PinsOthers() || s.Graph.Index.Facts().HiddenHolders {
+		return
+	}
+	nodes := graphdef.NewNodes("")
+	release := s.Graph.Index.ReleaseVariants(nodes)
+	if s.Graph.Add(nodes.List...) != nil || release.Run(s.runTargets) != nil {
+		return // the pins stay, which is safe
+	}
+	s.mu.Lock()
+	pinned := s.pinned
+	s.pinned = nil
+	s.mu.Unlock()
+	unpin(pinned)
+}
+
+func (s *Session) runTargets(targets ...string) error {
+	ops, err := s.Graph.Operations(targets...)
+	if err != nil {
+		return err
+	}
+	_, err = s.Native.RunTargets(ops, nil)
+	return err
 }
 
 // Sources returns the sessions that a variant could point into, if s made it from these inputs.

@@ -52,55 +52,94 @@ func (h *Holder[T]) Enter() (*Version[T], error) {
 // Leave undoes Enter.
 func (v *Version[T]) Leave() { v.users.Leave() }
 
-// Replace swaps in what load returns, if check accepts it. previous is the zero
-// T for the first version. Then it waits, while ctx allows, until the old one is closed.
-func (h *Holder[T]) Replace(ctx context.Context, source string, load func() (T, error), check func(next, previous T) error) error {
-	old, err := h.swap(ctx, source, load, check)
+// Steps says how to bring up a version. previous is the zero T for the first.
+type Steps[T io.Closer] struct {
+	// Load and Prepare run on a goroutine of their own, since they may ignore the context.
+	Load    func() (T, error)
+	Prepare func(next, previous T) error
+	// Check runs on the caller's.
+	Check func(next T) error
+}
+
+// Replace swaps in a new version, if every step succeeds before ctx ends. Then it
+// waits, while ctx allows, until the old one is closed.
+func (h *Holder[T]) Replace(ctx context.Context, source string, steps Steps[T]) error {
+	old, err := h.swap(ctx, source, steps)
 	if err != nil || old == nil {
 		return err
 	}
 	old.users.Close()
-	select {
-	case <-old.freed:
-	case <-h.closing:
-	case <-ctx.Done():
-	}
+	_ = h.await(ctx, old.freed)
 	return nil
 }
 
-func (h *Holder[T]) swap(ctx context.Context, source string, load func() (T, error), check func(next, previous T) error) (old *Version[T], err error) {
+func (h *Holder[T]) await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-h.closing:
+		return errs.ErrModelClosed
+	case <-ctx.Done():
+		return errs.OfContext(ctx)
+	}
+}
+
+func (h *Holder[T]) swap(ctx context.Context, source string, steps Steps[T]) (*Version[T], error) {
 	if err := h.loading.Enter(ctx, h.closing); err != nil {
 		return nil, err
 	}
-	defer h.loading.Leave()
-	if err := h.unlessEnded(ctx, func() {}); err != nil {
-		return nil, err
-	}
+	old := h.current.Load()
 	next := &Version[T]{Number: 1, Source: source, freed: make(chan struct{})}
-	if next.Value, err = load(); err != nil {
-		return nil, err
-	}
-	next.users = inuse.New(func() { go h.free(next) }) // not on a caller's time
-	swapped := false
-	defer func() { // also when check panics
-		if !swapped {
-			h.free(next)
-		}
+	prepared, over := make(chan struct{}), make(chan struct{})
+	var loadErr error
+	go func() {
+		defer close(prepared)
+		loadErr = h.load(ctx, next, old, steps)
 	}()
-	if err := h.unlessEnded(ctx, func() { h.open[next] = struct{}{} }); err != nil {
+	swapped := false
+	defer func() { // also when Check panics
+		// The next load waits for this, so that no more than two versions are in memory.
+		go func() {
+			defer close(over)
+			defer h.loading.Leave()
+			if <-prepared; !swapped && next.users != nil {
+				h.free(next)
+			}
+		}()
+		_ = h.await(ctx, over)
+	}()
+	if err := h.await(ctx, prepared); err != nil {
 		return nil, err
 	}
-	var previous T
-	if old = h.current.Load(); old != nil {
-		previous, next.Number = old.Value, old.Number+1
+	if loadErr != nil {
+		return nil, loadErr
 	}
-	if err := check(next.Value, previous); err != nil {
+	if err := steps.Check(next.Value); err != nil {
 		return nil, err
 	}
 	return old, h.unlessEnded(ctx, func() {
 		h.current.Store(next)
 		swapped = true
 	})
+}
+
+// load sets next.users if there is something to free.
+func (h *Holder[T]) load(ctx context.Context, next, old *Version[T], steps Steps[T]) (err error) {
+	if err := h.unlessEnded(ctx, func() {}); err != nil {
+		return err
+	}
+	if next.Value, err = steps.Load(); err != nil {
+		return err
+	}
+	next.users = inuse.New(func() { go h.free(next) }) // not on a caller's time
+	if err := h.unlessEnded(ctx, func() { h.open[next] = struct{}{} }); err != nil {
+		return err
+	}
+	var previous T
+	if old != nil {
+		previous, next.Number = old.Value, old.Number+1
+	}
+	return steps.Prepare(next.Value, previous)
 }
 
 // unlessEnded runs fn under the lock, unless ctx has ended or the Holder is closed.

@@ -1,10 +1,12 @@
 package reload
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,7 +20,11 @@ func (f *file) Close() error {
 }
 
 func replace(t *testing.T, h *Holder[*file], f *file, verdict error) error {
-	return h.Replace(t.Context(), "", func() (*file, error) { return f, nil }, func(_, _ *file) error { return verdict })
+	return h.Replace(t.Context(), "", Steps[*file]{
+		Load:    func() (*file, error) { return f, nil },
+		Prepare: func(_, _ *file) error { return nil },
+		Check:   func(*file) error { return verdict },
+	})
 }
 
 func TestOldVersionClosesOnlyWhenItsLastUserLeaves(t *testing.T) {
@@ -48,4 +54,20 @@ func TestRejectedVersionIsClosedAndTheOldOneStays(t *testing.T) {
 	current, err := h.Enter()
 	require.NoError(t, err)
 	assert.Same(t, first, current.Value)
+}
+
+func TestReplaceLeavesAtItsDeadlineAndTheLateVersionIsClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, late, start := New[*file](), new(file), time.Now()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		err := h.Replace(ctx, "", Steps[*file]{Load: func() (*file, error) {
+			time.Sleep(time.Minute)
+			return late, nil
+		}})
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.Equal(t, time.Second, time.Since(start))
+		require.NoError(t, replace(t, h, new(file), nil))
+		assert.True(t, late.closed.Load())
+	})
 }

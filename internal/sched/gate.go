@@ -52,5 +52,11 @@ func (g *Gate) Enter(ctx context.Context, closing <-chan struct{}) error {
 // Leave gives back the place of a successful Enter.
 func (g *Gate) Leave() { <-g.tokens }
 
+// Full reports whether Enter would wait.
+func (g *Gate) Full() bool { return len(g.tokens) == cap(g.tokens) }
+
+// Size returns how many calls can have a place.
+func (g *Gate) Size() int { return cap(g.tokens) }
+
 // Running returns how many calls have a place.
 func (g *Gate) Running() int { return len(g.tokens) }

@@ -9,6 +9,7 @@ import (
 // Lane bounds the calls of one kind, each of which holds an OS thread.
 type Lane struct {
 	*Gate
+	Cores *Cores        // for its long calls; nil if their time is spent waiting
 	first chan struct{} // taken by one call, which then needs no place in SharedLimit.others
 }
 
@@ -26,8 +27,10 @@ type SharedLimit struct {
 
 // NewSharedLimit returns a limit of one and a half times laneSize.
 func NewSharedLimit(laneSize int) *SharedLimit {
-	return &SharedLimit{all: NewGate(laneSize+max(1, laneSize/2), Unlimited), others: make(chan struct{}, laneSize)}
+	return &SharedLimit{all: NewGate(sharedPlaces(laneSize), Unlimited), others: make(chan struct{}, laneSize)}
 }
+
+func sharedPlaces(laneSize int) int { return laneSize + max(1, laneSize/2) }
 
 // Enter waits for a place for a call that has entered l.
 func (s *SharedLimit) Enter(ctx context.Context, closing <-chan struct{}, l *Lane) (leave func(), err error) {

@@ -802,6 +802,102 @@ func (x *OpList) GetOp() []*OpDef {
 	return nil
 }
 
+type KernelDef struct {
+	state         protoimpl.MessageState  `protogen:"open.v1"`
+	DeviceType    string                  `protobuf:"bytes,2,opt,name=device_type,json=deviceType,proto3" json:"device_type,omitempty"`
+	Constraint    []*KernelDef_Constraint `protobuf:"bytes,3,rep,name=constraint,proto3" json:"constraint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KernelDef) Reset() {
+	*x = KernelDef{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KernelDef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KernelDef) ProtoMessage() {}
+
+func (x *KernelDef) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KernelDef.ProtoReflect.Descriptor instead.
+func (*KernelDef) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *KernelDef) GetDeviceType() string {
+	if x != nil {
+		return x.DeviceType
+	}
+	return ""
+}
+
+func (x *KernelDef) GetConstraint() []*KernelDef_Constraint {
+	if x != nil {
+		return x.Constraint
+	}
+	return nil
+}
+
+type KernelList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kernel        []*KernelDef           `protobuf:"bytes,1,rep,name=kernel,proto3" json:"kernel,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KernelList) Reset() {
+	*x = KernelList{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KernelList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KernelList) ProtoMessage() {}
+
+func (x *KernelList) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KernelList.ProtoReflect.Descriptor instead.
+func (*KernelList) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *KernelList) GetKernel() []*KernelDef {
+	if x != nil {
+		return x.Kernel
+	}
+	return nil
+}
+
 type TrackableObjectGraph struct {
 	state         protoimpl.MessageState                  `protogen:"open.v1"`
 	Nodes         []*TrackableObjectGraph_TrackableObject `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
@@ -811,7 +907,7 @@ type TrackableObjectGraph struct {
 
 func (x *TrackableObjectGraph) Reset() {
 	*x = TrackableObjectGraph{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[10]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -823,7 +919,7 @@ func (x *TrackableObjectGraph) String() string {
 func (*TrackableObjectGraph) ProtoMessage() {}
 
 func (x *TrackableObjectGraph) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[10]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -836,7 +932,7 @@ func (x *TrackableObjectGraph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrackableObjectGraph.ProtoReflect.Descriptor instead.
 func (*TrackableObjectGraph) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{10}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TrackableObjectGraph) GetNodes() []*TrackableObjectGraph_TrackableObject {
@@ -855,7 +951,7 @@ type SavedModel struct {
 
 func (x *SavedModel) Reset() {
 	*x = SavedModel{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[11]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +963,7 @@ func (x *SavedModel) String() string {
 func (*SavedModel) ProtoMessage() {}
 
 func (x *SavedModel) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[11]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +976,7 @@ func (x *SavedModel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedModel.ProtoReflect.Descriptor instead.
 func (*SavedModel) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{11}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SavedModel) GetMetaGraphs() []*MetaGraphDef {
@@ -904,7 +1000,7 @@ type MetaGraphDef struct {
 
 func (x *MetaGraphDef) Reset() {
 	*x = MetaGraphDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[12]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -916,7 +1012,7 @@ func (x *MetaGraphDef) String() string {
 func (*MetaGraphDef) ProtoMessage() {}
 
 func (x *MetaGraphDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[12]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -929,7 +1025,7 @@ func (x *MetaGraphDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MetaGraphDef.ProtoReflect.Descriptor instead.
 func (*MetaGraphDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{12}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *MetaGraphDef) GetMetaInfoDef() *MetaGraphDef_MetaInfoDef {
@@ -985,7 +1081,7 @@ type SaverDef struct {
 
 func (x *SaverDef) Reset() {
 	*x = SaverDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[13]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -997,7 +1093,7 @@ func (x *SaverDef) String() string {
 func (*SaverDef) ProtoMessage() {}
 
 func (x *SaverDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[13]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1010,7 +1106,7 @@ func (x *SaverDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaverDef.ProtoReflect.Descriptor instead.
 func (*SaverDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{13}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SaverDef) GetFilenameTensorName() string {
@@ -1044,7 +1140,7 @@ type CollectionDef struct {
 
 func (x *CollectionDef) Reset() {
 	*x = CollectionDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[14]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1152,7 @@ func (x *CollectionDef) String() string {
 func (*CollectionDef) ProtoMessage() {}
 
 func (x *CollectionDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[14]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1165,7 @@ func (x *CollectionDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectionDef.ProtoReflect.Descriptor instead.
 func (*CollectionDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{14}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CollectionDef) GetNodeList() *CollectionDef_NodeList {
@@ -1096,7 +1192,7 @@ type AssetFileDef struct {
 
 func (x *AssetFileDef) Reset() {
 	*x = AssetFileDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[15]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1204,7 @@ func (x *AssetFileDef) String() string {
 func (*AssetFileDef) ProtoMessage() {}
 
 func (x *AssetFileDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[15]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1217,7 @@ func (x *AssetFileDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssetFileDef.ProtoReflect.Descriptor instead.
 func (*AssetFileDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{15}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AssetFileDef) GetTensorInfo() *TensorInfo {
@@ -1149,7 +1245,7 @@ type SignatureDef struct {
 
 func (x *SignatureDef) Reset() {
 	*x = SignatureDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[16]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1161,7 +1257,7 @@ func (x *SignatureDef) String() string {
 func (*SignatureDef) ProtoMessage() {}
 
 func (x *SignatureDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[16]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1174,7 +1270,7 @@ func (x *SignatureDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignatureDef.ProtoReflect.Descriptor instead.
 func (*SignatureDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SignatureDef) GetInputs() map[string]*TensorInfo {
@@ -1211,7 +1307,7 @@ type TensorInfo struct {
 
 func (x *TensorInfo) Reset() {
 	*x = TensorInfo{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1319,7 @@ func (x *TensorInfo) String() string {
 func (*TensorInfo) ProtoMessage() {}
 
 func (x *TensorInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1332,7 @@ func (x *TensorInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo.ProtoReflect.Descriptor instead.
 func (*TensorInfo) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TensorInfo) GetName() string {
@@ -1290,7 +1386,7 @@ type ConfigProto struct {
 
 func (x *ConfigProto) Reset() {
 	*x = ConfigProto{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1398,7 @@ func (x *ConfigProto) String() string {
 func (*ConfigProto) ProtoMessage() {}
 
 func (x *ConfigProto) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1411,7 @@ func (x *ConfigProto) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigProto.ProtoReflect.Descriptor instead.
 func (*ConfigProto) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{18}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ConfigProto) GetDeviceCount() map[string]int32 {
@@ -1385,7 +1481,7 @@ type GPUOptions struct {
 
 func (x *GPUOptions) Reset() {
 	*x = GPUOptions{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1397,7 +1493,7 @@ func (x *GPUOptions) String() string {
 func (*GPUOptions) ProtoMessage() {}
 
 func (x *GPUOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1410,7 +1506,7 @@ func (x *GPUOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPUOptions.ProtoReflect.Descriptor instead.
 func (*GPUOptions) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GPUOptions) GetPerProcessGpuMemoryFraction() float64 {
@@ -1444,7 +1540,7 @@ type ThreadPoolOption struct {
 
 func (x *ThreadPoolOption) Reset() {
 	*x = ThreadPoolOption{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[20]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1456,7 +1552,7 @@ func (x *ThreadPoolOption) String() string {
 func (*ThreadPoolOption) ProtoMessage() {}
 
 func (x *ThreadPoolOption) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[20]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1469,7 +1565,7 @@ func (x *ThreadPoolOption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThreadPoolOption.ProtoReflect.Descriptor instead.
 func (*ThreadPoolOption) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{20}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ThreadPoolOption) GetNumThreads() int32 {
@@ -1497,7 +1593,7 @@ type RunOptions struct {
 
 func (x *RunOptions) Reset() {
 	*x = RunOptions{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1605,7 @@ func (x *RunOptions) String() string {
 func (*RunOptions) ProtoMessage() {}
 
 func (x *RunOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1618,7 @@ func (x *RunOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunOptions.ProtoReflect.Descriptor instead.
 func (*RunOptions) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{21}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RunOptions) GetTimeoutInMs() int64 {
@@ -1555,7 +1651,7 @@ type RunMetadata struct {
 
 func (x *RunMetadata) Reset() {
 	*x = RunMetadata{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[22]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +1663,7 @@ func (x *RunMetadata) String() string {
 func (*RunMetadata) ProtoMessage() {}
 
 func (x *RunMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[22]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +1676,7 @@ func (x *RunMetadata) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunMetadata.ProtoReflect.Descriptor instead.
 func (*RunMetadata) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{22}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RunMetadata) GetPartitionGraphs() []*GraphDef {
@@ -1606,7 +1702,7 @@ type AttrValue_ListValue struct {
 
 func (x *AttrValue_ListValue) Reset() {
 	*x = AttrValue_ListValue{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[24]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1618,7 +1714,7 @@ func (x *AttrValue_ListValue) String() string {
 func (*AttrValue_ListValue) ProtoMessage() {}
 
 func (x *AttrValue_ListValue) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[24]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1699,7 +1795,7 @@ type TensorShape_Dim struct {
 
 func (x *TensorShape_Dim) Reset() {
 	*x = TensorShape_Dim{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1711,7 +1807,7 @@ func (x *TensorShape_Dim) String() string {
 func (*TensorShape_Dim) ProtoMessage() {}
 
 func (x *TensorShape_Dim) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1744,7 +1840,7 @@ type FunctionDefLibrary_GradientDef struct {
 
 func (x *FunctionDefLibrary_GradientDef) Reset() {
 	*x = FunctionDefLibrary_GradientDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[27]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1756,7 +1852,7 @@ func (x *FunctionDefLibrary_GradientDef) String() string {
 func (*FunctionDefLibrary_GradientDef) ProtoMessage() {}
 
 func (x *FunctionDefLibrary_GradientDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[27]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1795,7 +1891,7 @@ type FunctionDefLibrary_RegisteredGradient struct {
 
 func (x *FunctionDefLibrary_RegisteredGradient) Reset() {
 	*x = FunctionDefLibrary_RegisteredGradient{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[28]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1807,7 +1903,7 @@ func (x *FunctionDefLibrary_RegisteredGradient) String() string {
 func (*FunctionDefLibrary_RegisteredGradient) ProtoMessage() {}
 
 func (x *FunctionDefLibrary_RegisteredGradient) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[28]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1840,7 +1936,7 @@ type FunctionDef_ArgAttrs struct {
 
 func (x *FunctionDef_ArgAttrs) Reset() {
 	*x = FunctionDef_ArgAttrs{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1852,7 +1948,7 @@ func (x *FunctionDef_ArgAttrs) String() string {
 func (*FunctionDef_ArgAttrs) ProtoMessage() {}
 
 func (x *FunctionDef_ArgAttrs) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1889,7 +1985,7 @@ type OpDef_ArgDef struct {
 
 func (x *OpDef_ArgDef) Reset() {
 	*x = OpDef_ArgDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[36]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1901,7 +1997,7 @@ func (x *OpDef_ArgDef) String() string {
 func (*OpDef_ArgDef) ProtoMessage() {}
 
 func (x *OpDef_ArgDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[36]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1970,7 +2066,7 @@ type OpDef_AttrDef struct {
 
 func (x *OpDef_AttrDef) Reset() {
 	*x = OpDef_AttrDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[37]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1982,7 +2078,7 @@ func (x *OpDef_AttrDef) String() string {
 func (*OpDef_AttrDef) ProtoMessage() {}
 
 func (x *OpDef_AttrDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[37]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2019,6 +2115,58 @@ func (x *OpDef_AttrDef) GetDefaultValue() *AttrValue {
 	return nil
 }
 
+type KernelDef_Constraint struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	AllowedValues *AttrValue             `protobuf:"bytes,2,opt,name=allowed_values,json=allowedValues,proto3" json:"allowed_values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KernelDef_Constraint) Reset() {
+	*x = KernelDef_Constraint{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KernelDef_Constraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KernelDef_Constraint) ProtoMessage() {}
+
+func (x *KernelDef_Constraint) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KernelDef_Constraint.ProtoReflect.Descriptor instead.
+func (*KernelDef_Constraint) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{10, 0}
+}
+
+func (x *KernelDef_Constraint) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *KernelDef_Constraint) GetAllowedValues() *AttrValue {
+	if x != nil {
+		return x.AllowedValues
+	}
+	return nil
+}
+
 type TrackableObjectGraph_SerializedTensor struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	FullName      string                 `protobuf:"bytes,2,opt,name=full_name,json=fullName,proto3" json:"full_name,omitempty"`
@@ -2029,7 +2177,7 @@ type TrackableObjectGraph_SerializedTensor struct {
 
 func (x *TrackableObjectGraph_SerializedTensor) Reset() {
 	*x = TrackableObjectGraph_SerializedTensor{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2189,7 @@ func (x *TrackableObjectGraph_SerializedTensor) String() string {
 func (*TrackableObjectGraph_SerializedTensor) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_SerializedTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2202,7 @@ func (x *TrackableObjectGraph_SerializedTensor) ProtoReflect() protoreflect.Mess
 
 // Deprecated: Use TrackableObjectGraph_SerializedTensor.ProtoReflect.Descriptor instead.
 func (*TrackableObjectGraph_SerializedTensor) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{10, 0}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *TrackableObjectGraph_SerializedTensor) GetFullName() string {
@@ -2080,7 +2228,7 @@ type TrackableObjectGraph_TrackableObject struct {
 
 func (x *TrackableObjectGraph_TrackableObject) Reset() {
 	*x = TrackableObjectGraph_TrackableObject{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2092,7 +2240,7 @@ func (x *TrackableObjectGraph_TrackableObject) String() string {
 func (*TrackableObjectGraph_TrackableObject) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2105,7 +2253,7 @@ func (x *TrackableObjectGraph_TrackableObject) ProtoReflect() protoreflect.Messa
 
 // Deprecated: Use TrackableObjectGraph_TrackableObject.ProtoReflect.Descriptor instead.
 func (*TrackableObjectGraph_TrackableObject) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{10, 1}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{12, 1}
 }
 
 func (x *TrackableObjectGraph_TrackableObject) GetAttributes() []*TrackableObjectGraph_SerializedTensor {
@@ -2125,7 +2273,7 @@ type MetaGraphDef_MetaInfoDef struct {
 
 func (x *MetaGraphDef_MetaInfoDef) Reset() {
 	*x = MetaGraphDef_MetaInfoDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2137,7 +2285,7 @@ func (x *MetaGraphDef_MetaInfoDef) String() string {
 func (*MetaGraphDef_MetaInfoDef) ProtoMessage() {}
 
 func (x *MetaGraphDef_MetaInfoDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2150,7 +2298,7 @@ func (x *MetaGraphDef_MetaInfoDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MetaGraphDef_MetaInfoDef.ProtoReflect.Descriptor instead.
 func (*MetaGraphDef_MetaInfoDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{12, 0}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *MetaGraphDef_MetaInfoDef) GetTags() []string {
@@ -2176,7 +2324,7 @@ type CollectionDef_NodeList struct {
 
 func (x *CollectionDef_NodeList) Reset() {
 	*x = CollectionDef_NodeList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2188,7 +2336,7 @@ func (x *CollectionDef_NodeList) String() string {
 func (*CollectionDef_NodeList) ProtoMessage() {}
 
 func (x *CollectionDef_NodeList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2201,7 +2349,7 @@ func (x *CollectionDef_NodeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectionDef_NodeList.ProtoReflect.Descriptor instead.
 func (*CollectionDef_NodeList) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{14, 0}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16, 0}
 }
 
 func (x *CollectionDef_NodeList) GetValue() []string {
@@ -2220,7 +2368,7 @@ type CollectionDef_Any struct {
 
 func (x *CollectionDef_Any) Reset() {
 	*x = CollectionDef_Any{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2232,7 +2380,7 @@ func (x *CollectionDef_Any) String() string {
 func (*CollectionDef_Any) ProtoMessage() {}
 
 func (x *CollectionDef_Any) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2245,7 +2393,7 @@ func (x *CollectionDef_Any) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectionDef_Any.ProtoReflect.Descriptor instead.
 func (*CollectionDef_Any) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{14, 1}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16, 1}
 }
 
 func (x *CollectionDef_Any) GetValue() []byte {
@@ -2264,7 +2412,7 @@ type CollectionDef_AnyList struct {
 
 func (x *CollectionDef_AnyList) Reset() {
 	*x = CollectionDef_AnyList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2276,7 +2424,7 @@ func (x *CollectionDef_AnyList) String() string {
 func (*CollectionDef_AnyList) ProtoMessage() {}
 
 func (x *CollectionDef_AnyList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2289,7 +2437,7 @@ func (x *CollectionDef_AnyList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectionDef_AnyList.ProtoReflect.Descriptor instead.
 func (*CollectionDef_AnyList) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{14, 2}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16, 2}
 }
 
 func (x *CollectionDef_AnyList) GetValue() []*CollectionDef_Any {
@@ -2310,7 +2458,7 @@ type TensorInfo_CooSparse struct {
 
 func (x *TensorInfo_CooSparse) Reset() {
 	*x = TensorInfo_CooSparse{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2322,7 +2470,7 @@ func (x *TensorInfo_CooSparse) String() string {
 func (*TensorInfo_CooSparse) ProtoMessage() {}
 
 func (x *TensorInfo_CooSparse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2335,7 +2483,7 @@ func (x *TensorInfo_CooSparse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo_CooSparse.ProtoReflect.Descriptor instead.
 func (*TensorInfo_CooSparse) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17, 0}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19, 0}
 }
 
 func (x *TensorInfo_CooSparse) GetValuesTensorName() string {
@@ -2368,7 +2516,7 @@ type TensorInfo_TypeSpec struct {
 
 func (x *TensorInfo_TypeSpec) Reset() {
 	*x = TensorInfo_TypeSpec{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[50]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2380,7 +2528,7 @@ func (x *TensorInfo_TypeSpec) String() string {
 func (*TensorInfo_TypeSpec) ProtoMessage() {}
 
 func (x *TensorInfo_TypeSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[50]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2393,7 +2541,7 @@ func (x *TensorInfo_TypeSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo_TypeSpec.ProtoReflect.Descriptor instead.
 func (*TensorInfo_TypeSpec) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17, 1}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19, 1}
 }
 
 func (x *TensorInfo_TypeSpec) GetTypeSpecClass() int32 {
@@ -2413,7 +2561,7 @@ type TensorInfo_CompositeTensor struct {
 
 func (x *TensorInfo_CompositeTensor) Reset() {
 	*x = TensorInfo_CompositeTensor{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[51]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2425,7 +2573,7 @@ func (x *TensorInfo_CompositeTensor) String() string {
 func (*TensorInfo_CompositeTensor) ProtoMessage() {}
 
 func (x *TensorInfo_CompositeTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[51]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2438,7 +2586,7 @@ func (x *TensorInfo_CompositeTensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo_CompositeTensor.ProtoReflect.Descriptor instead.
 func (*TensorInfo_CompositeTensor) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17, 2}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19, 2}
 }
 
 func (x *TensorInfo_CompositeTensor) GetTypeSpec() *TensorInfo_TypeSpec {
@@ -2569,7 +2717,20 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12A\n" +
 	"\rdefault_value\x18\x03 \x01(\v2\x1c.tensorbridge.tfpb.AttrValueR\fdefaultValue\"2\n" +
 	"\x06OpList\x12(\n" +
-	"\x02op\x18\x01 \x03(\v2\x18.tensorbridge.tfpb.OpDefR\x02op\"\xaa\x02\n" +
+	"\x02op\x18\x01 \x03(\v2\x18.tensorbridge.tfpb.OpDefR\x02op\"\xdc\x01\n" +
+	"\tKernelDef\x12\x1f\n" +
+	"\vdevice_type\x18\x02 \x01(\tR\n" +
+	"deviceType\x12G\n" +
+	"\n" +
+	"constraint\x18\x03 \x03(\v2'.tensorbridge.tfpb.KernelDef.ConstraintR\n" +
+	"constraint\x1ae\n" +
+	"\n" +
+	"Constraint\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12C\n" +
+	"\x0eallowed_values\x18\x02 \x01(\v2\x1c.tensorbridge.tfpb.AttrValueR\rallowedValues\"B\n" +
+	"\n" +
+	"KernelList\x124\n" +
+	"\x06kernel\x18\x01 \x03(\v2\x1c.tensorbridge.tfpb.KernelDefR\x06kernel\"\xaa\x02\n" +
 	"\x14TrackableObjectGraph\x12M\n" +
 	"\x05nodes\x18\x01 \x03(\v27.tensorbridge.tfpb.TrackableObjectGraph.TrackableObjectR\x05nodes\x1aV\n" +
 	"\x10SerializedTensor\x12\x1b\n" +
@@ -2693,7 +2854,7 @@ func file_internal_tfpb_tfpb_proto_rawDescGZIP() []byte {
 	return file_internal_tfpb_tfpb_proto_rawDescData
 }
 
-var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
+var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
 var file_internal_tfpb_tfpb_proto_goTypes = []any{
 	(*GraphDef)(nil),                       // 0: tensorbridge.tfpb.GraphDef
 	(*VersionDef)(nil),                     // 1: tensorbridge.tfpb.VersionDef
@@ -2705,116 +2866,122 @@ var file_internal_tfpb_tfpb_proto_goTypes = []any{
 	(*FunctionDef)(nil),                    // 7: tensorbridge.tfpb.FunctionDef
 	(*OpDef)(nil),                          // 8: tensorbridge.tfpb.OpDef
 	(*OpList)(nil),                         // 9: tensorbridge.tfpb.OpList
-	(*TrackableObjectGraph)(nil),           // 10: tensorbridge.tfpb.TrackableObjectGraph
-	(*SavedModel)(nil),                     // 11: tensorbridge.tfpb.SavedModel
-	(*MetaGraphDef)(nil),                   // 12: tensorbridge.tfpb.MetaGraphDef
-	(*SaverDef)(nil),                       // 13: tensorbridge.tfpb.SaverDef
-	(*CollectionDef)(nil),                  // 14: tensorbridge.tfpb.CollectionDef
-	(*AssetFileDef)(nil),                   // 15: tensorbridge.tfpb.AssetFileDef
-	(*SignatureDef)(nil),                   // 16: tensorbridge.tfpb.SignatureDef
-	(*TensorInfo)(nil),                     // 17: tensorbridge.tfpb.TensorInfo
-	(*ConfigProto)(nil),                    // 18: tensorbridge.tfpb.ConfigProto
-	(*GPUOptions)(nil),                     // 19: tensorbridge.tfpb.GPUOptions
-	(*ThreadPoolOption)(nil),               // 20: tensorbridge.tfpb.ThreadPoolOption
-	(*RunOptions)(nil),                     // 21: tensorbridge.tfpb.RunOptions
-	(*RunMetadata)(nil),                    // 22: tensorbridge.tfpb.RunMetadata
-	nil,                                    // 23: tensorbridge.tfpb.NodeDef.AttrEntry
-	(*AttrValue_ListValue)(nil),            // 24: tensorbridge.tfpb.AttrValue.ListValue
-	nil,                                    // 25: tensorbridge.tfpb.NameAttrList.AttrEntry
-	(*TensorShape_Dim)(nil),                // 26: tensorbridge.tfpb.TensorShape.Dim
-	(*FunctionDefLibrary_GradientDef)(nil), // 27: tensorbridge.tfpb.FunctionDefLibrary.GradientDef
-	(*FunctionDefLibrary_RegisteredGradient)(nil), // 28: tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
-	nil,                          // 29: tensorbridge.tfpb.FunctionDef.AttrEntry
-	(*FunctionDef_ArgAttrs)(nil), // 30: tensorbridge.tfpb.FunctionDef.ArgAttrs
-	nil,                          // 31: tensorbridge.tfpb.FunctionDef.RetEntry
-	nil,                          // 32: tensorbridge.tfpb.FunctionDef.ControlRetEntry
-	nil,                          // 33: tensorbridge.tfpb.FunctionDef.ArgAttrEntry
-	nil,                          // 34: tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
-	nil,                          // 35: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
-	(*OpDef_ArgDef)(nil),         // 36: tensorbridge.tfpb.OpDef.ArgDef
-	(*OpDef_AttrDef)(nil),        // 37: tensorbridge.tfpb.OpDef.AttrDef
-	(*TrackableObjectGraph_SerializedTensor)(nil), // 38: tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
-	(*TrackableObjectGraph_TrackableObject)(nil),  // 39: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
-	(*MetaGraphDef_MetaInfoDef)(nil),              // 40: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
-	nil,                                           // 41: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	nil,                                           // 42: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	(*CollectionDef_NodeList)(nil),                // 43: tensorbridge.tfpb.CollectionDef.NodeList
-	(*CollectionDef_Any)(nil),                     // 44: tensorbridge.tfpb.CollectionDef.Any
-	(*CollectionDef_AnyList)(nil),                 // 45: tensorbridge.tfpb.CollectionDef.AnyList
-	nil,                                           // 46: tensorbridge.tfpb.SignatureDef.InputsEntry
-	nil,                                           // 47: tensorbridge.tfpb.SignatureDef.OutputsEntry
-	nil,                                           // 48: tensorbridge.tfpb.SignatureDef.DefaultsEntry
-	(*TensorInfo_CooSparse)(nil),                  // 49: tensorbridge.tfpb.TensorInfo.CooSparse
-	(*TensorInfo_TypeSpec)(nil),                   // 50: tensorbridge.tfpb.TensorInfo.TypeSpec
-	(*TensorInfo_CompositeTensor)(nil),            // 51: tensorbridge.tfpb.TensorInfo.CompositeTensor
-	nil,                                           // 52: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	(*KernelDef)(nil),                      // 10: tensorbridge.tfpb.KernelDef
+	(*KernelList)(nil),                     // 11: tensorbridge.tfpb.KernelList
+	(*TrackableObjectGraph)(nil),           // 12: tensorbridge.tfpb.TrackableObjectGraph
+	(*SavedModel)(nil),                     // 13: tensorbridge.tfpb.SavedModel
+	(*MetaGraphDef)(nil),                   // 14: tensorbridge.tfpb.MetaGraphDef
+	(*SaverDef)(nil),                       // 15: tensorbridge.tfpb.SaverDef
+	(*CollectionDef)(nil),                  // 16: tensorbridge.tfpb.CollectionDef
+	(*AssetFileDef)(nil),                   // 17: tensorbridge.tfpb.AssetFileDef
+	(*SignatureDef)(nil),                   // 18: tensorbridge.tfpb.SignatureDef
+	(*TensorInfo)(nil),                     // 19: tensorbridge.tfpb.TensorInfo
+	(*ConfigProto)(nil),                    // 20: tensorbridge.tfpb.ConfigProto
+	(*GPUOptions)(nil),                     // 21: tensorbridge.tfpb.GPUOptions
+	(*ThreadPoolOption)(nil),               // 22: tensorbridge.tfpb.ThreadPoolOption
+	(*RunOptions)(nil),                     // 23: tensorbridge.tfpb.RunOptions
+	(*RunMetadata)(nil),                    // 24: tensorbridge.tfpb.RunMetadata
+	nil,                                    // 25: tensorbridge.tfpb.NodeDef.AttrEntry
+	(*AttrValue_ListValue)(nil),            // 26: tensorbridge.tfpb.AttrValue.ListValue
+	nil,                                    // 27: tensorbridge.tfpb.NameAttrList.AttrEntry
+	(*TensorShape_Dim)(nil),                // 28: tensorbridge.tfpb.TensorShape.Dim
+	(*FunctionDefLibrary_GradientDef)(nil), // 29: tensorbridge.tfpb.FunctionDefLibrary.GradientDef
+	(*FunctionDefLibrary_RegisteredGradient)(nil), // 30: tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
+	nil,                          // 31: tensorbridge.tfpb.FunctionDef.AttrEntry
+	(*FunctionDef_ArgAttrs)(nil), // 32: tensorbridge.tfpb.FunctionDef.ArgAttrs
+	nil,                          // 33: tensorbridge.tfpb.FunctionDef.RetEntry
+	nil,                          // 34: tensorbridge.tfpb.FunctionDef.ControlRetEntry
+	nil,                          // 35: tensorbridge.tfpb.FunctionDef.ArgAttrEntry
+	nil,                          // 36: tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	nil,                          // 37: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	(*OpDef_ArgDef)(nil),         // 38: tensorbridge.tfpb.OpDef.ArgDef
+	(*OpDef_AttrDef)(nil),        // 39: tensorbridge.tfpb.OpDef.AttrDef
+	(*KernelDef_Constraint)(nil), // 40: tensorbridge.tfpb.KernelDef.Constraint
+	(*TrackableObjectGraph_SerializedTensor)(nil), // 41: tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	(*TrackableObjectGraph_TrackableObject)(nil),  // 42: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	(*MetaGraphDef_MetaInfoDef)(nil),              // 43: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	nil,                                           // 44: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	nil,                                           // 45: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	(*CollectionDef_NodeList)(nil),                // 46: tensorbridge.tfpb.CollectionDef.NodeList
+	(*CollectionDef_Any)(nil),                     // 47: tensorbridge.tfpb.CollectionDef.Any
+	(*CollectionDef_AnyList)(nil),                 // 48: tensorbridge.tfpb.CollectionDef.AnyList
+	nil,                                           // 49: tensorbridge.tfpb.SignatureDef.InputsEntry
+	nil,                                           // 50: tensorbridge.tfpb.SignatureDef.OutputsEntry
+	nil,                                           // 51: tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	(*TensorInfo_CooSparse)(nil),                  // 52: tensorbridge.tfpb.TensorInfo.CooSparse
+	(*TensorInfo_TypeSpec)(nil),                   // 53: tensorbridge.tfpb.TensorInfo.TypeSpec
+	(*TensorInfo_CompositeTensor)(nil),            // 54: tensorbridge.tfpb.TensorInfo.CompositeTensor
+	nil,                                           // 55: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
 }
 var file_internal_tfpb_tfpb_proto_depIdxs = []int32{
 	2,  // 0: tensorbridge.tfpb.GraphDef.node:type_name -> tensorbridge.tfpb.NodeDef
 	6,  // 1: tensorbridge.tfpb.GraphDef.library:type_name -> tensorbridge.tfpb.FunctionDefLibrary
 	1,  // 2: tensorbridge.tfpb.GraphDef.versions:type_name -> tensorbridge.tfpb.VersionDef
-	23, // 3: tensorbridge.tfpb.NodeDef.attr:type_name -> tensorbridge.tfpb.NodeDef.AttrEntry
-	24, // 4: tensorbridge.tfpb.AttrValue.list:type_name -> tensorbridge.tfpb.AttrValue.ListValue
+	25, // 3: tensorbridge.tfpb.NodeDef.attr:type_name -> tensorbridge.tfpb.NodeDef.AttrEntry
+	26, // 4: tensorbridge.tfpb.AttrValue.list:type_name -> tensorbridge.tfpb.AttrValue.ListValue
 	5,  // 5: tensorbridge.tfpb.AttrValue.shape:type_name -> tensorbridge.tfpb.TensorShape
 	4,  // 6: tensorbridge.tfpb.AttrValue.func:type_name -> tensorbridge.tfpb.NameAttrList
-	25, // 7: tensorbridge.tfpb.NameAttrList.attr:type_name -> tensorbridge.tfpb.NameAttrList.AttrEntry
-	26, // 8: tensorbridge.tfpb.TensorShape.dim:type_name -> tensorbridge.tfpb.TensorShape.Dim
+	27, // 7: tensorbridge.tfpb.NameAttrList.attr:type_name -> tensorbridge.tfpb.NameAttrList.AttrEntry
+	28, // 8: tensorbridge.tfpb.TensorShape.dim:type_name -> tensorbridge.tfpb.TensorShape.Dim
 	7,  // 9: tensorbridge.tfpb.FunctionDefLibrary.function:type_name -> tensorbridge.tfpb.FunctionDef
-	27, // 10: tensorbridge.tfpb.FunctionDefLibrary.gradient:type_name -> tensorbridge.tfpb.FunctionDefLibrary.GradientDef
-	28, // 11: tensorbridge.tfpb.FunctionDefLibrary.registered_gradients:type_name -> tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
+	29, // 10: tensorbridge.tfpb.FunctionDefLibrary.gradient:type_name -> tensorbridge.tfpb.FunctionDefLibrary.GradientDef
+	30, // 11: tensorbridge.tfpb.FunctionDefLibrary.registered_gradients:type_name -> tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
 	8,  // 12: tensorbridge.tfpb.FunctionDef.signature:type_name -> tensorbridge.tfpb.OpDef
 	2,  // 13: tensorbridge.tfpb.FunctionDef.node_def:type_name -> tensorbridge.tfpb.NodeDef
-	29, // 14: tensorbridge.tfpb.FunctionDef.attr:type_name -> tensorbridge.tfpb.FunctionDef.AttrEntry
-	31, // 15: tensorbridge.tfpb.FunctionDef.ret:type_name -> tensorbridge.tfpb.FunctionDef.RetEntry
-	32, // 16: tensorbridge.tfpb.FunctionDef.control_ret:type_name -> tensorbridge.tfpb.FunctionDef.ControlRetEntry
-	33, // 17: tensorbridge.tfpb.FunctionDef.arg_attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrEntry
-	34, // 18: tensorbridge.tfpb.FunctionDef.resource_arg_unique_id:type_name -> tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
-	36, // 19: tensorbridge.tfpb.OpDef.input_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
-	36, // 20: tensorbridge.tfpb.OpDef.output_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
-	37, // 21: tensorbridge.tfpb.OpDef.attr:type_name -> tensorbridge.tfpb.OpDef.AttrDef
+	31, // 14: tensorbridge.tfpb.FunctionDef.attr:type_name -> tensorbridge.tfpb.FunctionDef.AttrEntry
+	33, // 15: tensorbridge.tfpb.FunctionDef.ret:type_name -> tensorbridge.tfpb.FunctionDef.RetEntry
+	34, // 16: tensorbridge.tfpb.FunctionDef.control_ret:type_name -> tensorbridge.tfpb.FunctionDef.ControlRetEntry
+	35, // 17: tensorbridge.tfpb.FunctionDef.arg_attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrEntry
+	36, // 18: tensorbridge.tfpb.FunctionDef.resource_arg_unique_id:type_name -> tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	38, // 19: tensorbridge.tfpb.OpDef.input_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
+	38, // 20: tensorbridge.tfpb.OpDef.output_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
+	39, // 21: tensorbridge.tfpb.OpDef.attr:type_name -> tensorbridge.tfpb.OpDef.AttrDef
 	8,  // 22: tensorbridge.tfpb.OpList.op:type_name -> tensorbridge.tfpb.OpDef
-	39, // 23: tensorbridge.tfpb.TrackableObjectGraph.nodes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
-	12, // 24: tensorbridge.tfpb.SavedModel.meta_graphs:type_name -> tensorbridge.tfpb.MetaGraphDef
-	40, // 25: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
-	13, // 26: tensorbridge.tfpb.MetaGraphDef.saver_def:type_name -> tensorbridge.tfpb.SaverDef
-	41, // 27: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	42, // 28: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	15, // 29: tensorbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> tensorbridge.tfpb.AssetFileDef
-	43, // 30: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
-	45, // 31: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
-	17, // 32: tensorbridge.tfpb.AssetFileDef.tensor_info:type_name -> tensorbridge.tfpb.TensorInfo
-	46, // 33: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
-	47, // 34: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
-	48, // 35: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
-	5,  // 36: tensorbridge.tfpb.TensorInfo.tensor_shape:type_name -> tensorbridge.tfpb.TensorShape
-	49, // 37: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
-	51, // 38: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
-	52, // 39: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
-	19, // 40: tensorbridge.tfpb.ConfigProto.gpu_options:type_name -> tensorbridge.tfpb.GPUOptions
-	20, // 41: tensorbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> tensorbridge.tfpb.ThreadPoolOption
-	0,  // 42: tensorbridge.tfpb.RunMetadata.partition_graphs:type_name -> tensorbridge.tfpb.GraphDef
-	3,  // 43: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	5,  // 44: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
-	4,  // 45: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
-	3,  // 46: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 47: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	35, // 48: tensorbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
-	30, // 49: tensorbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs
-	3,  // 50: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 51: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
-	38, // 52: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject.attributes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
-	14, // 53: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
-	16, // 54: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
-	44, // 55: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
-	17, // 56: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	17, // 57: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	50, // 58: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
-	17, // 59: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	40, // 23: tensorbridge.tfpb.KernelDef.constraint:type_name -> tensorbridge.tfpb.KernelDef.Constraint
+	10, // 24: tensorbridge.tfpb.KernelList.kernel:type_name -> tensorbridge.tfpb.KernelDef
+	42, // 25: tensorbridge.tfpb.TrackableObjectGraph.nodes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	14, // 26: tensorbridge.tfpb.SavedModel.meta_graphs:type_name -> tensorbridge.tfpb.MetaGraphDef
+	43, // 27: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	15, // 28: tensorbridge.tfpb.MetaGraphDef.saver_def:type_name -> tensorbridge.tfpb.SaverDef
+	44, // 29: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	45, // 30: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	17, // 31: tensorbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> tensorbridge.tfpb.AssetFileDef
+	46, // 32: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
+	48, // 33: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
+	19, // 34: tensorbridge.tfpb.AssetFileDef.tensor_info:type_name -> tensorbridge.tfpb.TensorInfo
+	49, // 35: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
+	50, // 36: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
+	51, // 37: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	5,  // 38: tensorbridge.tfpb.TensorInfo.tensor_shape:type_name -> tensorbridge.tfpb.TensorShape
+	52, // 39: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
+	54, // 40: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
+	55, // 41: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	21, // 42: tensorbridge.tfpb.ConfigProto.gpu_options:type_name -> tensorbridge.tfpb.GPUOptions
+	22, // 43: tensorbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> tensorbridge.tfpb.ThreadPoolOption
+	0,  // 44: tensorbridge.tfpb.RunMetadata.partition_graphs:type_name -> tensorbridge.tfpb.GraphDef
+	3,  // 45: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	5,  // 46: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
+	4,  // 47: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
+	3,  // 48: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 49: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	37, // 50: tensorbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	32, // 51: tensorbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs
+	3,  // 52: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 53: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 54: tensorbridge.tfpb.KernelDef.Constraint.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
+	41, // 55: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject.attributes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	16, // 56: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
+	18, // 57: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
+	47, // 58: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
+	19, // 59: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	19, // 60: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	53, // 61: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
+	19, // 62: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_internal_tfpb_tfpb_proto_init() }
@@ -2834,15 +3001,15 @@ func file_internal_tfpb_tfpb_proto_init() {
 		(*AttrValue_Placeholder)(nil),
 		(*AttrValue_Func)(nil),
 	}
-	file_internal_tfpb_tfpb_proto_msgTypes[18].OneofWrappers = []any{}
-	file_internal_tfpb_tfpb_proto_msgTypes[19].OneofWrappers = []any{}
+	file_internal_tfpb_tfpb_proto_msgTypes[20].OneofWrappers = []any{}
+	file_internal_tfpb_tfpb_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_tfpb_tfpb_proto_rawDesc), len(file_internal_tfpb_tfpb_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   53,
+			NumMessages:   56,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -16,14 +16,7 @@ func (s *Set) Get(ctx context.Context, name string) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	getter := v.getter.Load()
-	if getter == nil {
-		if getter, err = s.prepare(ctx, []*Variable{v}, engine.Flags{}, fetching(func(a accessors) string { return a.read })); err != nil {
-			return nil, err
-		}
-		v.getter.Store(getter)
-	}
-	values, err := getter.Run(ctx)
+	values, err := s.runOne(ctx, v, nil)
 	if errs.HasCode(err, errs.FailedPrecondition) {
 		return nil, s.Uninitialized(v)
 	}
@@ -45,21 +38,41 @@ func (s *Set) Put(ctx context.Context, name string, t *tensor.Tensor) error {
 	if err := v.Check(graphdef.Spec{DType: t.DType(), Shape: native.Layout(t).Shape}); err != nil {
 		return err
 	}
-	setter := v.setter.Load()
-	if setter == nil {
-		if setter, err = s.prepare(ctx, []*Variable{v}, engine.Flags{}, assigning); err != nil {
-			return err
-		}
-		v.setter.Store(setter)
-	}
-	_, err = setter.Run(ctx, t)
+	_, err = s.runOne(ctx, v, t)
 	return err
+}
+
+// runOne sets a variable to value, or reads it if that is nil.
+func (s *Set) runOne(ctx context.Context, v *Variable, value *tensor.Tensor) (_ []*tensor.Tensor, err error) {
+	if v.accessors.Load() == nil { // only a local set installs them late, so this cannot hang
+		if err := s.Install(v); err != nil {
+			return nil, err
+		}
+	}
+	a, shared := v.accessors.Load(), v.uses.Add(1) <= ownRunAfter
+	known, act, inputs := &v.getter, reading, []*tensor.Tensor(nil)
+	switch {
+	case value == nil && shared:
+		known, act, inputs = &a.group.getter, readingByIndex, []*tensor.Tensor{a.index}
+	case shared:
+		known, act, inputs = &a.group.setter, assigningByIndex, []*tensor.Tensor{a.index, value}
+	case value != nil:
+		known, act, inputs = &v.setter, assigning, []*tensor.Tensor{value}
+	}
+	prepared := known.Load()
+	if prepared == nil {
+		if prepared, err = s.prepare(ctx, []*Variable{v}, engine.Flags{}, act); err != nil {
+			return nil, err
+		}
+		known.Store(prepared)
+	}
+	return prepared.Run(ctx, inputs...)
 }
 
 // GetAll returns values that stay in TensorFlow, which the caller closes. Each
 // shares its variable's buffer until the variable is next written.
 func (s *Set) GetAll(ctx context.Context, vars []*Variable) ([]*tensor.Tensor, error) {
-	return s.run(ctx, vars, engine.Flags{KeepAll: true}, fetching(func(a accessors) string { return a.read }))
+	return s.run(ctx, vars, engine.Flags{KeepAll: true}, reading)
 }
 
 // PutAll sets variables in one run.
@@ -71,7 +84,7 @@ func (s *Set) PutAll(ctx context.Context, vars []*Variable, values []*tensor.Ten
 // Split sorts the variables into those that have a value and those that do not.
 func (s *Set) Split(ctx context.Context) (initialized, uninitialized []*Variable, err error) {
 	vars := s.List()
-	answers, err := s.run(ctx, vars, engine.Flags{}, fetching(func(a accessors) string { return a.ready }))
+	answers, err := s.run(ctx, vars, engine.Flags{}, fetching(func(a *accessors) string { return a.ready }))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -92,7 +105,7 @@ func (s *Set) CheckShapes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	shapes, err := s.run(ctx, vars, engine.Flags{}, fetching(func(a accessors) string { return a.shape }))
+	shapes, err := s.run(ctx, vars, engine.Flags{}, fetching(func(a *accessors) string { return a.shape }))
 	if err != nil {
 		return err
 	}
@@ -106,20 +119,6 @@ func (s *Set) CheckShapes(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// An action adds to a request what it does to one variable.
-type action func(*engine.Request, *Variable)
-
-func fetching(node func(accessors) string) action {
-	return func(req *engine.Request, v *Variable) {
-		req.Outputs = append(req.Outputs, engine.Port{Spec: v.Spec, At: graphdef.Endpoint{Node: node(v.accessors)}})
-	}
-}
-
-func assigning(req *engine.Request, v *Variable) {
-	req.Inputs = append(req.Inputs, engine.Port{Spec: v.Spec, At: graphdef.Endpoint{Node: v.accessors.value}})
-	req.Targets = append(req.Targets, v.accessors.assign)
 }
 
 func (s *Set) run(ctx context.Context, vars []*Variable, flags engine.Flags, act action, inputs ...*tensor.Tensor) ([]*tensor.Tensor, error) {

@@ -16,7 +16,7 @@ import (
 type Set struct {
 	engine *engine.Engine
 
-	installing sync.Mutex   // guards each Variable's accessors, and is taken before mu
+	installing sync.Mutex   // held by Install, which takes it before mu
 	mu         sync.RWMutex // guards byName
 	byName     map[string]*Variable
 }
@@ -37,6 +37,11 @@ func Where(e *engine.Engine, chosen func(node string) bool) *Set {
 		}
 	}
 	return s
+}
+
+// CloneOn returns a Set of the same variables, whose nodes are in another engine's graph.
+func (s *Set) CloneOn(e *engine.Engine) *Set {
+	return NewSet(e, lists.Map(s.List(), (*Variable).Clone)...)
 }
 
 // Engine returns the engine that holds the variables.
@@ -106,16 +111,19 @@ func (s *Set) Install(others ...*Variable) error {
 	defer s.engine.Leave()
 	s.installing.Lock()
 	defer s.installing.Unlock()
-	for _, v := range append(s.List(), others...) {
-		if v.accessors != (accessors{}) {
-			continue
+	lacking := slices.DeleteFunc(s.List(), func(v *Variable) bool { return v.accessors.Load() != nil })
+	for _, v := range others {
+		if v.accessors.Load() == nil && s.Lookup(v.Name) != v {
+			lacking = append(lacking, v)
 		}
-		nodes := graphdef.NewNodes("")
-		added := v.addAccessors(nodes)
-		if err := s.engine.Graph().Add(nodes.List...); err != nil {
-			return err
-		}
-		v.accessors = added
+	}
+	nodes := graphdef.NewNodes("")
+	added := addAccessors(nodes, lacking)
+	if err := s.engine.Graph().Add(nodes.List...); err != nil {
+		return err
+	}
+	for v, a := range added {
+		v.accessors.Store(a)
 	}
 	return nil
 }

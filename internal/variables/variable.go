@@ -20,8 +20,9 @@ type Variable struct {
 	Device    string // where a context has pinned it
 	LocalName string // its name within its graph, if it is private to one
 
-	accessors      accessors // zero until the Set installs them
-	getter, setter atomic.Pointer[engine.Prepared]
+	accessors      atomic.Pointer[accessors] // nil until the Set installs them
+	uses           atomic.Int64
+	getter, setter atomic.Pointer[engine.Prepared] // its own, once it is much used
 }
 
 // Clone returns the same variable, for a Set on another engine.
@@ -50,25 +51,4 @@ func (v *Variable) Check(value graphdef.Spec) error {
 		return errs.Inputf(v.Name, "variable %q is %s, but the value is %s", v.Name, v.Spec, value)
 	}
 	return nil
-}
-
-// accessors names the nodes of ours that reach a variable.
-type accessors struct{ read, ready, shape, value, assign string }
-
-func (v *Variable) addAccessors(n *graphdef.Nodes) accessors {
-	// We check values against the declared shape; TensorFlow would use the last value's.
-	unchecked := graphdef.Attrs{"validate_shape": graphdef.Bool(false)}
-	asInt64 := graphdef.Attrs{"out_type": graphdef.Type(tensor.Int64)}
-	value := n.Placeholder(v.DType)
-	if v.Legacy {
-		return accessors{
-			read: n.Add("Identity", nil, v.Node), ready: n.Add("IsVariableInitialized", nil, v.Node),
-			shape: n.Add("Shape", asInt64, v.Node), value: value, assign: n.Add("Assign", unchecked, v.Node, value),
-		}
-	}
-	return accessors{
-		read:  n.Add("ReadVariableOp", graphdef.Attrs{"dtype": graphdef.Type(v.DType)}, v.Node),
-		ready: n.Add("VarIsInitializedOp", nil, v.Node), shape: n.Add("VariableShape", asInt64, v.Node),
-		value: value, assign: n.Add("AssignVariableOp", unchecked, v.Node, value),
-	}
 }

@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/sched"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// Stopping a run that takes from a queue can lose what it has just taken. So
+// where the graph allows, such a call waits in Go until its elements are there,
+// and starts only then. If its context ends first, it has taken nothing.
+
+// supplyCheck asks whether a route's takes would have to wait.
+type supplyCheck struct {
+	supplies []graphdef.Supply
+	probe    *Prepared   // fetches each supply's Size, then its Closed if it has one
+	head     *sched.Gate // the calls of the route ask in turn
+}
+
+// newSupplyCheckLocked returns nil if the answer cannot be known beforehand.
+func (e *Engine) newSupplyCheckLocked(needed map[string]graphdef.Node, feeds []graphdef.Endpoint) (_ *supplyCheck, err error) {
+	nodes := graphdef.NewNodes("")
+	s := &supplyCheck{supplies: e.Graph().Index.AddSupplies(nodes, needed, feeds), head: sched.NewGate(1, sched.Unlimited)}
+	if len(s.supplies) == 0 {
+		return nil, nil
+	}
+	if err := e.Graph().Add(nodes.List...); err != nil {
+		return nil, err
+	}
+	var outputs Ports
+	for _, supply := range s.supplies {
+		outputs = append(outputs, Port{At: graphdef.Endpoint{Node: supply.Size}})
+		if supply.Closed != "" {
+			outputs = append(outputs, Port{At: graphdef.Endpoint{Node: supply.Closed}})
+		}
+	}
+	s.probe, err = e.prepareLocked("supplies", nil, outputs, nil, Flags{})
+	return s, err
+}
+
+// claims counts, by supply, the elements that started runs are about to take.
+type claims struct {
+	mu             sync.Mutex // guards the rest
+	made, released map[string]int
+	changed        chan struct{} // closed when a supply may have grown; nil if nobody waits
+}
+
+// claimTime is how long a run is given to take what it has claimed. Nothing shows
+// when it has, and it may go on for long afterwards.
+const claimTime = 100 * time.Millisecond
+
+// notify wakes the calls that wait for elements.
+func (c *claims) notify() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.changed != nil {
+		close(c.changed)
+		c.changed = nil
+	}
+}
+
+// snapshot comes before a probe, so that a claim which ends meanwhile still counts.
+func (c *claims) snapshot(wanted map[string]int) (released map[string]int, changed <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.changed == nil {
+		c.changed = make(chan struct{})
+	}
+	released = map[string]int{}
+	for name := range wanted {
+		released[name] = c.released[name]
+	}
+	return released, c.changed
+}
+
+// claim returns nil unless each supply has spare elements beyond the others' claims.
+func (c *claims) claim(wanted, spare, released map[string]int) (release func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, n := range spare {
+		if n < c.made[name]-released[name] {
+			return nil
+		}
+	}
+	for name, n := range wanted {
+		c.made[name] += n
+	}
+	once := sync.OnceFunc(func() {
+		defer c.notify()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for name, n := range wanted {
+			c.released[name] += n
+		}
+	})
+	timer := time.AfterFunc(claimTime, once)
+	return func() {
+		timer.Stop()
+		once()
+	}
+}
+
+// awaitElements waits until the call's takes would not have to, and claims their elements.
+func (c *Call) awaitElements() (release func(), err error) {
+	e, check := c.engine, c.route.supplyCheck
+	e.waitingRuns.Add(1)
+	defer e.waitingRuns.Add(-1)
+	if err := check.head.Enter(c.ctx, e.closing); err != nil {
+		return nil, err
+	}
+	defer check.head.Leave()
+	wanted := map[string]int{}
+	for _, supply := range check.supplies {
+		wanted[supply.Name] += max(c.countOf(supply), 0)
+	}
+	// A run that ends wakes this at once. Polling finds what a loop, or another client, puts in.
+	const firstPoll, lastPoll = 100 * time.Microsecond, 10 * time.Millisecond
+	for poll := firstPoll; ; poll = min(2*poll, lastPoll) {
+		released, changed := e.claims.snapshot(wanted)
+		spare, err := check.spareElements(c.ctx, wanted)
+		if err != nil {
+			return nil, err
+		}
+		if err := errs.OfContext(c.ctx); err != nil {
+			return nil, err
+		}
+		if release := e.claims.claim(wanted, spare, released); release != nil {
+			return release, nil
+		}
+		select {
+		case <-changed:
+		case <-time.After(poll):
+		case <-c.ctx.Done():
+			return nil, errs.OfContext(c.ctx)
+		}
+	}
+}
+
+func (c *Call) countOf(supply graphdef.Supply) int {
+	for i := range c.inputs {
+		if supply.CountFeed != nil && c.inputs[i].At == *supply.CountFeed {
+			count, _ := tensor.Values[int32](c.In[i]) // TensorFlow will say what is wrong with it
+			return int(append(count, 0)[0])
+		}
+	}
+	return supply.Count
+}
+
+// spareElements returns what each open supply holds beyond the wanted elements.
+func (s *supplyCheck) spareElements(ctx context.Context, wanted map[string]int) (map[string]int, error) {
+	answers, err := s.probe.Run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	spare := map[string]int{}
+	for _, supply := range s.supplies {
+		size, _ := tensor.Values[int32](answers[0])
+		if answers = answers[1:]; supply.Closed != "" {
+			closed := tensor.Equal(answers[0], tensor.Scalar(true))
+			if answers = answers[1:]; closed {
+				continue
+			}
+		}
+		needed := wanted[supply.Name] + supply.Reserve
+		if supply.Capacity > 0 { // it can hold no more, so the rest must come during the run
+			needed = min(needed, supply.Capacity)
+		}
+		spare[supply.Name] = int(size[0]) - needed
+	}
+	return spare, nil
+}

@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// A run that may have taken an element is never stopped by its caller's context.
+// The call waits a little longer for its result. If that is not enough, the run
+// goes on, and the next call of its route with equal inputs gets the result.
+
+const (
+	// takeGrace is how long a call outstays its context for a run that may be blocked.
+	takeGrace = 50 * time.Millisecond
+	// suppliedGrace is the same for a run whose elements were there when it started.
+	suppliedGrace = time.Second
+)
+
+// lateRun is a run that has taken elements, or may yet, for a caller who has left.
+type lateRun struct {
+	*background
+	inputs    []*tensor.Tensor // copies; a kept input stands for itself
+	stop      context.CancelFunc
+	abandoned bool // it gives back its own places when it ends
+}
+
+// lateRuns holds a route's late runs, oldest first.
+type lateRuns struct {
+	mu   sync.Mutex
+	runs []*lateRun
+}
+
+func (c *Call) executeTaking() error {
+	release := func() {}
+	if c.route.supplyCheck != nil {
+		var err error
+		if release, err = c.awaitElements(); err != nil {
+			return err
+		}
+	}
+	defer release()
+	if !c.leavesEarly {
+		return c.run.execute(c.removed())
+	}
+	stop, cancel := context.WithCancel(c.removed())
+	return c.awaitTaken(&lateRun{background: c.run.start(stop), stop: cancel})
+}
+
+// awaitTaken waits for a run that the call started or adopted.
+func (c *Call) awaitTaken(r *lateRun) error {
+	reason := r.await(c.ctx, c.engine.closing)
+	if reason != nil && !c.engine.Closed() {
+		grace := takeGrace
+		if c.route.supplyCheck != nil {
+			grace = suppliedGrace
+		}
+		longer, cancel := context.WithTimeout(context.Background(), grace)
+		defer cancel()
+		if r.await(longer, c.engine.closing) == nil {
+			reason = nil
+		}
+	}
+	if reason != nil && c.keepForNextCall(r) {
+		return reason
+	}
+	<-r.done
+	r.stop()
+	return r.err
+}
+
+// keepForNextCall fails if too many results are unclaimed. Then the caller must wait for its own.
+func (c *Call) keepForNextCall(r *lateRun) bool {
+	late := c.route.late
+	late.mu.Lock()
+	defer late.mu.Unlock()
+	if r.abandoned { // it was the oldest
+		late.runs, c.run.frame = slices.Insert(late.runs, 0, r), nil
+		return true
+	}
+	if len(late.runs) >= c.route.lane.Size() && !c.engine.Closed() {
+		return false
+	}
+	r.inputs = lists.Map(c.In, func(t *tensor.Tensor) *tensor.Tensor {
+		if clone, err := t.Clone(); err == nil {
+			return clone
+		}
+		return t
+	})
+	r.abandoned, c.run = true, run{}
+	late.runs = append(late.runs, r)
+	r.abandon(func() {})
+	return true
+}
+
+// adopt removes and returns the oldest run that had these inputs, if there is one.
+func (l *lateRuns) adopt(inputs []*tensor.Tensor) *lateRun {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	same := func(a, b *tensor.Tensor) bool { return a == b || native.KeptOf(a) == nil && tensor.Equal(a, b) }
+	for i, r := range l.runs {
+		if slices.EqualFunc(r.inputs, inputs, same) {
+			l.runs = slices.Delete(l.runs, i, i+1)
+			return r
+		}
+	}
+	return nil
+}
+
+// adoptLateRun gives the call the result of an earlier one's run, if there is one for it.
+func (c *Call) adoptLateRun() (adopted bool, err error) {
+	if err := c.engine.Enter(); err != nil {
+		return true, err
+	}
+	defer c.engine.Leave()
+	r := c.route.late.adopt(c.In)
+	if r == nil {
+		return false, nil
+	}
+	c.run.frame = r.frame
+	defer c.finishFrame()
+	if err := c.awaitTaken(r); err != nil {
+		return true, c.explain(err)
+	}
+	return true, c.fetch()
+}
+
+// Delete stops the runs, and frees their results.
+func (l *lateRuns) Delete() {
+	l.mu.Lock()
+	runs := l.runs
+	l.runs = nil
+	l.mu.Unlock()
+	for _, r := range runs {
+		r.stop()
+	}
+	for _, r := range runs {
+		<-r.done
+		r.frame.Finish()
+	}
+}
+
+// dropLateRuns frees the late runs of the routes that match.
+func (e *Engine) dropLateRuns(match func(*route) bool) {
+	for _, r := range e.allRoutes() {
+		if len(r.Takes) > 0 && match(r) {
+			r.late.Delete()
+		}
+	}
+}
