@@ -20,11 +20,11 @@ import (
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
-// Both races need a run that is halfway through sending the 0 that ends its side
+// Both races need a run that is halfway through sending the value that ends its side
 // branch. testdata/preload/hold_enqueue.c holds the sending thread there.
 
 // holdEvents names the bytes that hold_enqueue.c sends.
-var holdEvents = map[byte]string{'h': "thread held", 'f': "queue freed", 'j': "joining threads"}
+var holdEvents = map[byte]string{'h': "thread held", 'f': "queue freed"}
 
 // inProcessThatHoldsEnqueues is inOwnProcess with hold_enqueue.c preloaded.
 func inProcessThatHoldsEnqueues(t *testing.T) bool {
@@ -59,7 +59,7 @@ func exportsQueues(t *testing.T, library string) bool {
 	return bytes.Contains(names, []byte("_ZN10tensorflow9QueueBase"))
 }
 
-// heldLoop is a run whose loop has ended, and whose thread is held as it sends its 0.
+// heldLoop is a run whose loop has ended, and whose thread is held as it sends that value.
 type heldLoop struct {
 	session  *tf.Session
 	returned chan error
@@ -116,7 +116,11 @@ func TestCloseFreesNoQueueThatAThreadIsStillUsing(t *testing.T) {
 	requireNothingAbandoned(t)
 
 	closed := h.startClosing()
-	require.Equal(t, "joining threads", h.nextEvent(t))
+	// Closing takes a few milliseconds, so a second with no event shows that it waits.
+	require.NoError(t, h.thread.SetDeadline(time.Now().Add(time.Second)))
+	_, err := h.thread.Read(make([]byte, 1))
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded, "the queue was freed")
+	require.Empty(t, closed)
 	require.NoError(t, h.thread.Close())
 	require.NoError(t, <-closed)
 }

@@ -32,8 +32,8 @@
 // # Serving
 //
 // Models are safe for any number of goroutines, and use a bounded number of
-// threads. A context's deadline or cancellation stops a graph that loops or
-// blocks; any other graph runs to its end. [WithMaxCalls] sheds load,
+// threads. A call returns when its context ends, and under overload those
+// that could not finish in time are refused early. [WithMaxCalls] caps the load,
 // [WithObserver] measures calls, and [ReadStats] counts native memory.
 // A [Holder] swaps in new versions under load.
 //
@@ -47,8 +47,8 @@
 // # Errors
 //
 // Tell errors apart with [errors.Is] and [errors.As]: [*InputError] for what
-// the caller passed, [*StatusError] for what TensorFlow reported, [ErrClosed],
-// [ErrOverloaded], and the context's own.
+// the caller passed, [*StatusError] for what TensorFlow reported, [ErrModelClosed],
+// [ErrClosed], [ErrOverloaded], and the context's own.
 //
 // # The TensorFlow library
 //

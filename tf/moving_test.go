@@ -54,7 +54,7 @@ func TestContextShedsRemovedGraphsAndKeepsAllElse(t *testing.T) {
 		sizes = append(sizes, tf.NodesAndFunctions(t, c))
 	}
 	require.Equal(t, sizes[1], sizes[2])
-	require.Equal(t, 5, sizes[2][1], "two functions for each loop, and the last that passed")
+	require.Equal(t, 3, sizes[2][1], "the loop's two functions, and the last that passed")
 
 	require.Equal(t, []float32{1, 2}, variableAs[float32](t, c, "w"))
 	require.Equal(t, []float32{1, 2}, fetchAs[float32](t, joined(t, c, "first", weightGraph(t, "", []float32{0, 0})), nil, "y"))

@@ -54,12 +54,13 @@ func TestAddingTheSameGraphWithoutEndTakesLevelRoom(t *testing.T) {
 	require.LessOrEqual(t, slices.Max(nodes[20:]), slices.Max(nodes[:20]))
 }
 
-func TestGraphsMayHaveFunctionsOfTheSameName(t *testing.T) {
+func TestGraphsWithEqualFunctionsHoldThemOnce(t *testing.T) {
 	c := graphContext(t)
 	three, four := joined(t, c, "3", countingGraph(t, 3)), joined(t, c, "4", countingGraph(t, 4))
 	require.Equal(t, []int64{3}, fetchAs[int64](t, three, nil, "y"))
 	require.NoError(t, three.Close())
 	require.Equal(t, []int64{4}, fetchAs[int64](t, four, nil, "y"))
+	require.Equal(t, 2, tf.NodesAndFunctions(t, c)[1])
 }
 
 func TestSeededOpStartsOverWhenItsGraphIsAddedAgain(t *testing.T) {

@@ -33,8 +33,5 @@ func specsOf(ports engine.Ports) []Spec {
 }
 
 func variableSpecs(vars []*variables.Variable) []Spec {
-	if vars == nil {
-		return nil
-	}
 	return lists.Map(vars, func(v *variables.Variable) Spec { return ownSpec(v.Spec) })
 }

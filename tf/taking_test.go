@@ -57,7 +57,7 @@ func putInteger(t *testing.T, s *tf.Session, x int64) {
 	assert.NoError(t, err)
 }
 
-func runWithin(t *testing.T, limit time.Duration, s *tf.Session, in tf.Tensors, fetch string) ([]int64, error) {
+func fetchWithin(t *testing.T, limit time.Duration, s *tf.Session, in tf.Tensors, fetch string) ([]int64, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
 	out, err := s.Run(ctx, in, []string{fetch})
@@ -87,7 +87,7 @@ func TestTakeThatTimesOutLeavesEveryElementInTheQueue(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, needed := takingSession(t, -1, c.build), max(len(c.want), int(c.want[0])+1)
 			for i := range needed {
-				_, err := runWithin(t, 5*time.Millisecond, s, c.in, "take")
+				_, err := fetchWithin(t, 5*time.Millisecond, s, c.in, "take")
 				require.ErrorIs(t, err, context.DeadlineExceeded)
 				putInteger(t, s, int64(i))
 				requireNothingAbandoned(t)
@@ -121,7 +121,7 @@ func TestPollingWithShortDeadlinesLosesNothingAndKeepsTheOrder(t *testing.T) {
 			})
 			for start := time.Now(); len(got) < n; {
 				require.Less(t, time.Since(start), patience, "only %d arrived", len(got))
-				taken, err := runWithin(t, rand.N(time.Millisecond), s, nil, "take")
+				taken, err := fetchWithin(t, rand.N(time.Millisecond), s, nil, "take")
 				require.True(t, err == nil || errors.Is(err, context.DeadlineExceeded), err)
 				got = append(got, taken...)
 			}
@@ -137,7 +137,7 @@ func TestManyPollersShareAQueueAndSeeItClose(t *testing.T) {
 	for range 6 {
 		consumers.Go(func() {
 			for {
-				taken, err := runWithin(t, rand.N(2*time.Millisecond), s, nil, "take")
+				taken, err := fetchWithin(t, rand.N(2*time.Millisecond), s, nil, "take")
 				if err == nil {
 					received <- taken[0]
 				} else if !errors.Is(err, context.DeadlineExceeded) {
@@ -163,7 +163,7 @@ func TestResultOfALateTakeGoesOnlyToACallWithTheSameInputs(t *testing.T) {
 	offset := func(n int64) tf.Tensors { return tf.Tensors{"offset": tensor.Scalar(n)} }
 	timeOut := func(in tf.Tensors) {
 		for before := tf.ReadStats().AbandonedRuns; tf.ReadStats().AbandonedRuns == before; { // or it never started
-			_, err := runWithin(t, 20*time.Millisecond, s, in, "take")
+			_, err := fetchWithin(t, 20*time.Millisecond, s, in, "take")
 			require.ErrorIs(t, err, context.DeadlineExceeded)
 		}
 	}
@@ -216,7 +216,7 @@ func TestIteratorGivesEveryElementDespiteDeadlines(t *testing.T) {
 	s := slowIterator(t, 6)
 	var got []int64
 	for i := 0; ; i++ {
-		taken, err := runWithin(t, []time.Duration{time.Millisecond, time.Millisecond, patience}[i%3], s, nil, "next")
+		taken, err := fetchWithin(t, []time.Duration{time.Millisecond, time.Millisecond, patience}[i%3], s, nil, "next")
 		if got = append(got, taken...); err != nil && !errors.Is(err, context.DeadlineExceeded) {
 			require.ErrorContains(t, err, "OutOfRange")
 			break
@@ -228,7 +228,7 @@ func TestIteratorGivesEveryElementDespiteDeadlines(t *testing.T) {
 func TestIteratorThatStartsOverGivesNoStaleElement(t *testing.T) {
 	s := slowIterator(t, 100)
 	for fetchAs[int64](t, s, nil, "next"); tf.ReadStats().AbandonedRuns == 0; {
-		_, _ = runWithin(t, time.Millisecond, s, nil, "next")
+		_, _ = fetchWithin(t, time.Millisecond, s, nil, "next")
 	}
 	runTargets(t, s, "init")
 	assert.Equal(t, []int64{0, 1}, slices.Concat(fetchAs[int64](t, s, nil, "next"), fetchAs[int64](t, s, nil, "next")))

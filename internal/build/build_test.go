@@ -31,3 +31,12 @@ func TestListsThatShareALengthMustAgree(t *testing.T) {
 	require.Error(t, err)
 	assert.Regexp(t, `build_test.go:\d+: DynamicStitch: input "data" has 1 tensors, but attribute "N" is for 2`, err.Error())
 }
+
+func TestGradientMayOnlyWaitForAnExit(t *testing.T) {
+	b := New()
+	x := b.Const(float32(3))
+	exit := b.Op("Exit", nil, b.Op("Enter", Attrs{"frame_name": "loop"}, x))
+	b.Gradients(b.After(exit).Op("Square", nil, x), x)
+	_, err := b.Build()
+	require.NoError(t, err)
+}

@@ -32,10 +32,8 @@ func (b *Builder) gradients(y Output, xs []Output) ([]Output, error) {
 			return nil, fmt.Errorf("%q is %s, which has no gradient", o.Name(), dt)
 		}
 	}
-	for _, node := range d.graph.Index.Needed([]string{y.node.name}, nil) {
-		if node.Op == "Exit" || node.Op == "RefExit" { // TensorFlow would crash
-			return nil, fmt.Errorf("%q depends on an Exit op, which has no gradient", y.Name())
-		}
+	if d.comesFromExit(y.node.name, map[string]bool{}) { // TensorFlow would crash
+		return nil, fmt.Errorf("%q depends on an Exit op, which has no gradient", y.Name())
 	}
 	if len(xs) == 0 {
 		return nil, nil
@@ -84,4 +82,15 @@ func (b *Builder) gradients(y Output, xs []Output) ([]Output, error) {
 		}
 	}
 	return gradients, nil
+}
+
+// comesFromExit follows data alone, as gradients do.
+func (d *draft) comesFromExit(name string, seen map[string]bool) bool {
+	if seen[name] {
+		return false
+	}
+	seen[name] = true
+	node, _ := d.graph.Index.Node(name)
+	return node.Op == "Exit" || node.Op == "RefExit" ||
+		slices.ContainsFunc(node.Inputs, func(in graphdef.Endpoint) bool { return d.comesFromExit(in.Node, seen) })
 }

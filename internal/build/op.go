@@ -149,8 +149,8 @@ func (d *draft) elementsOf(arg *tfpb.OpDef_ArgDef, input any) ([]any, error) {
 	elements, isList := input.([]any)
 	switch {
 	case graphdef.IsList(arg) && !isList:
-		return nil, fmt.Errorf("got %T, want a list: a []tf.Output or a []any", input)
-	case !graphdef.IsList(arg) && slices.ContainsFunc(elements, isOutput):
+		return nil, errors.New("got one tensor, want a list: a []tf.Output or a []any")
+	case !graphdef.IsList(arg) && isList && (len(elements) == 0 || slices.ContainsFunc(elements, isOutput)):
 		return nil, errors.New("got a list, want one tensor")
 	case !graphdef.IsList(arg):
 		elements = []any{input}

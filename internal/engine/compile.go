@@ -44,9 +44,9 @@ func (e *Engine) compile(ctx context.Context, r *route) error {
 	return err
 }
 
-// CompileAsIn compiles every run that old has prepared and whose nodes e has.
+// CompileRunsOf compiles every run that old has prepared and whose nodes e has.
 // The caller has entered e.
-func (e *Engine) CompileAsIn(ctx context.Context, old *Engine) error {
+func (e *Engine) CompileRunsOf(ctx context.Context, old *Engine) error {
 	// All are prepared before any is compiled, so TensorFlow extends its graph only once.
 	var routes []*route
 	for _, r := range old.allRoutes() {

@@ -100,7 +100,7 @@ func (e *Engine) open(graph *tfgraph.Graph, graphDef []byte, config *tfpb.Config
 	return err
 }
 
-// nameQueues spares a graph for a cluster, where named queues would outlive the session.
+// nameQueues does nothing on a cluster, where named queues would outlive the session.
 func (e *Engine) nameQueues(def *tfpb.GraphDef) bool {
 	return !e.Remote() && graphdef.NameResources(def, graphdef.IsUnnamedQueue)
 }

@@ -64,7 +64,7 @@ func (c *Call) feedNative(i int, t *tensor.Tensor, kept *native.Kept) error {
 		// Last, so that a temporary is deleted while the sessions behind it are pinned.
 		defer c.holdForFrame(native.Layout(t).Buffer)
 		if r.KeepsFeeds {
-			c.engine.session.PinSourcesOf(kept)
+			c.engine.session.PinSessionsBehind(kept)
 		}
 	}
 	convert := native.NewTensor

@@ -40,8 +40,8 @@ func (c *Call) fetchOne(i int) (err error) {
 			return badDestination(out.Name, graphdef.Spec{DType: dt, Shape: slices.Clone(value.Shape)}, destination)
 		}
 	case out.Kept && dt == tensor.Variant:
-		c.Out[i] = native.Keep(c.run.frame.Take(out.slot), c.info.CopiedIn, c.engine.session.Sources(c.In))
-	case out.Kept && c.route.ShowsState:
+		c.Out[i] = native.Keep(c.run.frame.Take(out.slot), c.info.CopiedIn, c.engine.session.SessionsBehind(c.In))
+	case out.Kept && c.route.OutputsAliasState:
 		c.Out[i], copied, err = native.KeepCopy(&value)
 	case out.Kept:
 		c.Out[i] = native.Keep(c.run.frame.Take(out.slot), c.info.CopiedIn, nil)

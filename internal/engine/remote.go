@@ -19,11 +19,11 @@ const (
 	// longestTimeout keeps TensorFlow's clock from overflowing.
 	longestTimeout = 365 * 24 * time.Hour
 	// timeoutGrace is how long after a deadline a worker's timeout ends a remote
-	// run. Coming second spares the log a warning.
+	// run. If our interrupt comes first, TensorFlow logs no warning of a timeout.
 	timeoutGrace = 50 * time.Millisecond
 )
 
-// configureRemote makes a session's state its own, and leaves no exchange without an end.
+// configureRemote keeps a session's state private, and gives every request to the server a timeout.
 func (c *Config) configureRemote(config *tfpb.ConfigProto) {
 	config.SessionInterOpThreadPool = nil // a server has its own, and refuses these
 	config.IsolateSessionState = !c.SharesCluster

@@ -69,6 +69,7 @@ func (r *run) executeWaiting(stop context.Context) error {
 	e, l := r.engine, r.engine.lanes
 	options := &tfpb.RunOptions{TimeoutInMs: e.timeoutFor(stop).Milliseconds()}
 	if l.pools != nil {
+		e.session.RanQueues.Store(true) // if only its interrupt's
 		if r.route.HeldThreads > 0 {
 			leave, err := l.holdingThreads.Enter(stop, e.closing, r.route.lane)
 			if err != nil {
@@ -181,7 +182,7 @@ func (c *Call) execute() error {
 	return b.err
 }
 
-// explain says why a run failed. TensorFlow reports our own ways of stopping it in its words.
+// explain says why a run failed. When we stopped it, TensorFlow's message is about our side branch.
 func (c *Call) explain(err error) error {
 	stoppable := c.route.waits && len(c.route.Takes) == 0
 	switch {

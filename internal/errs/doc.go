@@ -1,3 +1,3 @@
 // Package errs holds the errors that the packages under tf return, and helpers
-// for their messages. Package tf shows them to users under its own types.
+// for their messages. Package tf exports them under its own names.
 package errs

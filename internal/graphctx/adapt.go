@@ -30,18 +30,19 @@ type adapter struct {
 	seeds        map[*variables.Variable]*tensor.Tensor // the first state of each seeded op
 }
 
-// ownScope comes before a member's prefix in the names of the nodes that we add for it.
-const ownScope = "tensorbridge/"
-
-// functionPrefix turns the prefix of a member's nodes into that of its functions.
-func functionPrefix(prefix string) string { return strings.TrimSuffix(prefix, "/") + "_" }
+// addedScope comes before a member's prefix in the names of the nodes that we add for it.
+const addedScope = "tensorbridge/"
 
 // adapt rewrites def, which was parsed from g.
 func (c *Context) adapt(m *member, def *tfpb.GraphDef, g *tfgraph.Checked) (*adapter, error) {
 	a := &adapter{
-		context: c, member: m, def: def, added: &graphdef.Nodes{Scope: ownScope + m.prefix},
+		context: c, member: m, def: def, added: &graphdef.Nodes{Scope: addedScope + m.prefix},
 		created: map[string]*variables.Variable{}, byNode: map[string]*variables.Variable{},
 		declarations: map[*variables.Variable][]*tfpb.NodeDef{}, seeds: map[*variables.Variable]*tensor.Tensor{},
+	}
+	var err error
+	if m.library, err = libraryPrefix(def, m.prefix); err != nil {
+		return nil, err
 	}
 	graphdef.SetVersions(def, c.versions) // a session refuses nodes of a second version
 	graphdef.PrefixNodes(def, m.prefix)
@@ -50,7 +51,7 @@ func (c *Context) adapt(m *member, def *tfpb.GraphDef, g *tfgraph.Checked) (*ada
 			return nil, err
 		}
 	}
-	graphdef.PrefixFunctions(def, functionPrefix(m.prefix)) // only now, since an unnamed variable goes by its function's name
+	graphdef.PrefixFunctions(def, m.library) // only now, since an unnamed variable goes by its function's name
 	for _, node := range def.Node {
 		if node.Op == "AssignVariableOp" {
 			a.guardShape(node, g)
@@ -127,7 +128,7 @@ func (a *adapter) adaptVariable(function string, node *tfpb.NodeDef) error {
 	case v.Legacy != first.Legacy:
 		return errs.Inputf(v.Name, "variable %q is both a resource variable and a reference variable, which cannot share a value", v.Name)
 	}
-	return pin(node, first)
+	return setDevice(node, first)
 }
 
 func (a *adapter) create(v *variables.Variable, function string, node *tfpb.NodeDef) {
@@ -144,9 +145,9 @@ func (a *adapter) create(v *variables.Variable, function string, node *tfpb.Node
 	}
 }
 
-// pin puts a declaration on the variable's device, if that is known. Each
+// setDevice puts a declaration on the variable's device, if that is known. Each
 // device has variables of its own, so one elsewhere would not be shared.
-func pin(node *tfpb.NodeDef, v *variables.Variable) error {
+func setDevice(node *tfpb.NodeDef, v *variables.Variable) error {
 	if v.Device == "" {
 		return nil
 	}
@@ -167,7 +168,7 @@ func (a *adapter) resolvePlacement() error {
 	for v, nodes := range a.declarations {
 		v.Device = devices[v.Node]
 		for _, node := range nodes {
-			if err := pin(node, v); err != nil {
+			if err := setDevice(node, v); err != nil {
 				return err
 			}
 		}

@@ -35,8 +35,7 @@ type Context struct {
 	id       string           // sets its private resources apart on a cluster
 	versions *tfpb.VersionDef // the library's
 
-	// variables also leads to the engine. A move replaces both, so to use either,
-	// enter users or hold changing.
+	// A move replaces the variables and their engine. To use either, enter users or hold changing.
 	variables atomic.Pointer[variables.Set]
 	users     *inuse.Count                  // closed during a move
 	moved     atomic.Pointer[chan struct{}] // closed when the latest move ends
@@ -44,11 +43,12 @@ type Context struct {
 	open   context.Context // ends with Close
 	cancel context.CancelFunc
 
-	changing sync.Mutex     // held to add or remove a graph; guards the next four
-	seeds    *variables.Set // the state of the seeded random ops
-	added    int
-	waste    int // the weight of the graphs removed since the last move
-	retryAt  int // the waste at which a move that failed or was costly is due again
+	changing  sync.Mutex     // held to add or remove a graph; guards the next five
+	seeds     *variables.Set // the state of the seeded random ops
+	added     int
+	libraries map[string]int // the size of each set of functions in the session, by its prefix
+	waste     int            // the weight of the graphs removed since the last move
+	retryAt   int            // the waste at which a move that failed or was costly is due again
 
 	mu     sync.RWMutex // guards graphs, which changes only under changing too
 	graphs map[string]*member
@@ -76,6 +76,7 @@ func New(config Config) (*Context, error) {
 		return nil, err
 	}
 	c := &Context{config: config, id: rand.Text(), versions: empty.Versions, users: inuse.New(func() {}), graphs: map[string]*member{}}
+	c.libraries = map[string]int{}
 	c.variables.Store(variables.NewSet(e))
 	c.seeds = variables.NewSet(e)
 	c.open, c.cancel = context.WithCancel(context.Background())
@@ -186,5 +187,10 @@ func (c *Context) Close() error {
 			failures = errors.Join(failures, c.remove(ctx, m))
 		}
 	}
-	return errors.Join(failures, e.Close())
+	failures = errors.Join(failures, e.Close())
+	if failures == nil {
+		c.changing.Lock() // an Add in progress has a session of its own to free
+		defer c.changing.Unlock()
+	}
+	return failures
 }

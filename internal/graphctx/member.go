@@ -25,6 +25,7 @@ type member struct {
 	context *Context
 	name    string
 	prefix  string // of its nodes
+	library string // the prefix of its functions
 	session *engine.Session
 
 	private []*variables.Variable
@@ -82,7 +83,7 @@ func (c *Context) add(name string, g *tfgraph.Checked) (*member, error) {
 		return nil, errs.Inputf(name, "the context has a graph of this name already")
 	}
 	m, err := c.importLocked(name, g)
-	if c.open.Err() != nil { // TensorFlow has its own words for that
+	if c.open.Err() != nil { // err would be whatever step Close interrupted
 		return nil, errs.ErrModelClosed
 	}
 	if err != nil {
@@ -117,10 +118,14 @@ func (c *Context) importLocked(name string, g *tfgraph.Checked) (*member, error)
 	if err != nil {
 		return nil, err
 	}
+	m.tables, m.fixedBy, m.seeds = staticTablesOf(def), unmovableOp(def), slices.Collect(maps.Keys(a.seeds))
+	// In the same import, because calls in progress would extend the session for each node added later.
+	vars := slices.Collect(maps.Values(a.created))
+	def.Node = slices.Concat(def.Node, variables.AccessorNodes(vars), variables.AccessorNodes(m.seeds))
 	if serialized, err = proto.Marshal(def); err != nil {
 		return nil, err
 	}
-	m.tables, m.fixedBy, m.weight = staticTablesOf(def), unmovableOp(def), len(serialized)+graphOverhead
+	m.weight = len(serialized) + graphOverhead
 	set, e := c.variables.Load(), c.Engine()
 	if err := e.Enter(); err != nil {
 		return nil, err
@@ -129,14 +134,10 @@ func (c *Context) importLocked(name string, g *tfgraph.Checked) (*member, error)
 	if err := e.Import(serialized); err != nil {
 		return nil, err
 	}
-	vars := slices.Collect(maps.Values(a.created))
-	if err := set.Install(vars...); err != nil {
-		return nil, err
-	}
+	c.libraries[m.library] = proto.Size(def.Library)
 	if _, err := e.Place(); err != nil {
 		return nil, err
 	}
-	m.seeds = slices.Collect(maps.Keys(a.seeds))
 	first := lists.Map(m.seeds, func(v *variables.Variable) *tensor.Tensor { return a.seeds[v] })
 	if err := c.seeds.PutAll(context.Background(), m.seeds, first); err != nil {
 		return nil, err
@@ -163,6 +164,9 @@ func (c *Context) remove(ctx context.Context, m *member) error {
 	m.cancel()
 	<-m.left
 	c.waste += m.weight
+	for _, size := range c.libraries { // each of its runs has a copy of them all
+		c.waste += functionCopies * size
+	}
 	run := func(targets ...string) error { return c.Engine().RunTargets(ctx, nil, targets...) }
 	if err := m.cleanup.Run(run); err != nil && !errors.Is(err, errs.ErrModelClosed) {
 		return fmt.Errorf("free its private variables: %w", err)

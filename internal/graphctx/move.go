@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ import (
 const (
 	// graphOverhead is added to a GraphDef's size to give a graph's weight.
 	graphOverhead = 64 << 10
+	// functionCopies is about how many runs a graph has compiled.
+	functionCopies = 4
 	// leastWaste spreads the cost of a move over several small graphs.
 	leastWaste = 16 * graphOverhead
 	// maxWaste, with four times the weight of the graph being added, is all that a
@@ -41,7 +44,7 @@ var errInUse = errors.New("its calls never all end at once")
 func (c *Context) compactLocked(adding int) error {
 	weight, full := 0, c.waste > maxWaste+4*adding
 	for _, m := range c.graphs {
-		weight += m.weight
+		weight += m.weight + functionCopies*c.libraries[m.library]
 	}
 	due := max(weight, leastWaste)
 	if c.waste < c.retryAt+due && (!full || c.waste < due) {
@@ -112,7 +115,7 @@ func (c *Context) moveToLocked(next *engine.Engine) error {
 	if err != nil {
 		return err
 	}
-	if err := next.CompileAsIn(c.open, from.Engine()); err != nil {
+	if err := next.CompileRunsOf(c.open, from.Engine()); err != nil {
 		return err
 	}
 	tables, tableBytes, err := copyTables(tables)
@@ -145,6 +148,9 @@ func (c *Context) moveToLocked(next *engine.Engine) error {
 		return errors.Join(err, errInUse)
 	}
 	c.variables.Store(to)
+	maps.DeleteFunc(c.libraries, func(prefix string, _ int) bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Values(c.graphs)), func(m *member) bool { return m.library == prefix })
+	})
 	c.seeds, c.waste, c.retryAt = seeds, 0, tableBytes // large tables make moves rarer
 	return nil
 }
@@ -158,13 +164,13 @@ func (c *Context) copyEngineLocked() (*engine.Engine, error) {
 	}
 	live, declarations := map[string]bool{}, map[string]bool{}
 	for _, m := range c.graphs {
-		live[m.prefix], live[functionPrefix(m.prefix)] = true, true
+		live[m.prefix], live[m.library] = true, true
 	}
 	for _, v := range c.Variables() {
 		declarations[v.Node] = true
 	}
 	def.Node = slices.DeleteFunc(def.Node, func(node *tfpb.NodeDef) bool {
-		if live[upTo(strings.TrimPrefix(node.Name, ownScope), "/")] {
+		if live[upTo(strings.TrimPrefix(node.Name, addedScope), "/")] {
 			return false
 		}
 		if graphdef.IsVariable(node.Op) { // it may outlast the graph that declared it

@@ -36,8 +36,8 @@ type Node struct {
 
 // Facts describes a graph as a whole.
 type Facts struct {
-	SavedState    bool // it has variables or mutable tables, which a checkpoint holds
-	BoundVariants bool // some op makes a variant that could point into the session
+	SavedState      bool // it has variables or mutable tables, which a checkpoint holds
+	SessionVariants bool // some op makes a variant that could point into the session
 	// HiddenHolders is set if it could store a variant that ReleaseVariants cannot free.
 	HiddenHolders bool
 }
@@ -87,8 +87,8 @@ func (x *Index) nodeTraitsLocked(node *tfpb.NodeDef, bodies map[string]*tfpb.Fun
 		return Traits{Unregistered: node.Op}
 	}
 	t := op.Traits
-	t.SumsVariants, t.BatchSize = sumsVariants(node), int(min(node.Attr["max_batch_size"].GetI(), many))
-	x.facts.BoundVariants = x.facts.BoundVariants || op.bindsVariant
+	t.SumsVariants, t.BatchSize = sumsVariants(node), int(min(node.Attr["max_batch_size"].GetI(), maxCount))
+	x.facts.SessionVariants = x.facts.SessionVariants || op.makesSessionVariant
 	if op.Blocks() {
 		t.Blockers = []string{node.Name}
 	}
@@ -123,7 +123,7 @@ func (x *Index) functionTraitsLocked(name string, bodies map[string]*tfpb.Functi
 		return Traits{}, false
 	}
 	// Only a recursive call sees this entry, and it must assume the worst.
-	x.functions[name] = Traits{Loops: true, KeepsFeeds: true, HeldThreads: many}
+	x.functions[name] = Traits{Loops: true, KeepsFeeds: true, HeldThreads: maxCount}
 	t := Traits{Calls: 1}
 	for _, node := range body.NodeDef {
 		t.merge(x.nodeTraitsLocked(node, bodies))

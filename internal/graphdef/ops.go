@@ -20,8 +20,8 @@ type Op struct {
 	Traits Traits // of the op alone, without the functions that a node gives it
 	// MakesQueue is set for a queue, or a resource that waits as one does.
 	MakesQueue bool
-	// bindsVariant is set if its variant output could point into the session.
-	bindsVariant bool
+	// makesSessionVariant is set if its variant output could point into the session.
+	makesSessionVariant bool
 }
 
 var knownOps sync.Map // op type to *Op
@@ -48,18 +48,18 @@ func describeOp(def *tfpb.OpDef) *Op {
 	op := &Op{Def: def, MakesQueue: queueOps.MatchString(name)}
 	op.Kind = kindOf(name, op.TouchesState())
 	op.Traits = Traits{
-		KeepsFeeds:     op.Kind > Loops,
-		WritesFeeds:    writerOps.MatchString(name),
-		ShowsState:     strings.HasPrefix(name, "LookupTableExport") || slices.ContainsFunc(def.OutputArg, (*tfpb.OpDef_ArgDef).GetIsRef),
-		Loops:          op.Kind == Loops,
-		SharesWork:     op.Kind == Batches,
-		WaitsOtherwise: op.Kind == Waits || op.Kind == Batches,
-		ResetsIterator: resetOps.MatchString(name),
+		KeepsFeeds:        op.Kind > Loops,
+		WritesFeeds:       writerOps.MatchString(name),
+		OutputsAliasState: strings.HasPrefix(name, "LookupTableExport") || slices.ContainsFunc(def.OutputArg, (*tfpb.OpDef_ArgDef).GetIsRef),
+		Loops:             op.Kind == Loops,
+		SharesWork:        op.Kind == Batches,
+		WaitsOtherwise:    op.Kind == Waits || op.Kind == Batches,
+		ResetsIterator:    resetOps.MatchString(name),
 	}
 	if threadHoldingOps.MatchString(name) {
 		op.Traits.HeldThreads = 1
 	}
-	op.bindsVariant = (op.TouchesState() || strings.Contains(name, "Dataset")) && hasArgOf(def.OutputArg, tensor.Variant)
+	op.makesSessionVariant = (op.TouchesState() || strings.Contains(name, "Dataset")) && hasArgOf(def.OutputArg, tensor.Variant)
 	return op
 }
 

@@ -54,6 +54,9 @@ func (r *Release) Run(run func(targets ...string) error) (failures error) {
 	for _, target := range r.mayFail {
 		_ = run(target)
 	}
+	if len(r.destroy) > 0 { // before the queues, which can take long
+		failures = run(r.destroy...)
+	}
 	for _, dequeue := range r.dequeues {
 		var err error
 		for err == nil {
@@ -63,10 +66,7 @@ func (r *Release) Run(run func(targets ...string) error) (failures error) {
 			failures = errors.Join(failures, err)
 		}
 	}
-	if len(r.destroy) == 0 {
-		return failures
-	}
-	return errors.Join(failures, run(r.destroy...))
+	return failures
 }
 
 func mentionsVariant(attrs Attrs) bool {

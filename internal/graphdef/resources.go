@@ -31,7 +31,7 @@ func IsUnnamedVariable(_ string, node *tfpb.NodeDef) bool {
 
 // IsUnnamedQueue reports whether node is a queue that needs a name. TensorFlow's
 // threads go on using a queue after their run has ended, so it must last until
-// the session has joined them, and only a named one does. Those in functions are
+// the session is deleted, and only a named one does. Those in functions are
 // left out, since a name would make the queues of two calls one.
 func IsUnnamedQueue(function string, node *tfpb.NodeDef) bool {
 	if function != "" || SharedName(node) != "" {

@@ -11,13 +11,13 @@ import (
 
 // Traits says what running some nodes could do.
 type Traits struct {
-	KeepsFeeds   bool // it could store an input, as an assignment does
-	WritesFeeds  bool // it changes a tensor that others share
-	ShowsState   bool // an output could be memory that a later run changes
-	SumsVariants bool // it has an AddN or a ZerosLike of variants
-	Loops        bool
-	Unstoppable  bool     // some loop is compiled by XLA
-	Blockers     []string // the nodes that could wait for another call, sorted
+	KeepsFeeds        bool // it could store an input, as an assignment does
+	WritesFeeds       bool // it changes a tensor that others share
+	OutputsAliasState bool // an output could be memory that a later run changes
+	SumsVariants      bool // it has an AddN or a ZerosLike of variants
+	Loops             bool
+	Unstoppable       bool     // some loop is compiled by XLA
+	Blockers          []string // the nodes that could wait for another call, sorted
 	// Takes lists what it takes from queues, staging areas and iterators.
 	Takes []Take
 	// WaitsOtherwise is set if it has a blocking op that is not a take.
@@ -31,8 +31,8 @@ type Traits struct {
 	Unregistered   string // an op that the library lacks
 }
 
-// many is where the counts in Traits stop. It is more than any pool has threads.
-const many = 1 << 20
+// maxCount is where the counts in Traits stop. It is more than any pool has threads.
+const maxCount = 1 << 20
 
 // Waits reports whether a run could go on for any length of time.
 func (t *Traits) Waits() bool { return t.Loops || len(t.Blockers) > 0 }
@@ -43,7 +43,7 @@ func (t *Traits) HasEffects() bool { return t.KeepsFeeds || len(t.Blockers) > 0 
 func (t *Traits) merge(other Traits) {
 	t.KeepsFeeds = t.KeepsFeeds || other.KeepsFeeds
 	t.WritesFeeds = t.WritesFeeds || other.WritesFeeds
-	t.ShowsState = t.ShowsState || other.ShowsState
+	t.OutputsAliasState = t.OutputsAliasState || other.OutputsAliasState
 	t.SumsVariants = t.SumsVariants || other.SumsVariants
 	t.Loops = t.Loops || other.Loops
 	t.Unstoppable = t.Unstoppable || other.Unstoppable
@@ -52,8 +52,8 @@ func (t *Traits) merge(other Traits) {
 	t.ResetsIterator = t.ResetsIterator || other.ResetsIterator
 	t.BatchSize = max(t.BatchSize, other.BatchSize)
 	t.Takes = joinTakes(t.Takes, other.Takes)
-	t.HeldThreads = min(t.HeldThreads+other.HeldThreads, many)
-	t.Calls = min(t.Calls+other.Calls, many)
+	t.HeldThreads = min(t.HeldThreads+other.HeldThreads, maxCount)
+	t.Calls = min(t.Calls+other.Calls, maxCount)
 	if len(other.Blockers) > 0 {
 		t.Blockers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Blockers, other.Blockers))))
 	}
@@ -66,7 +66,7 @@ func (t *Traits) merge(other Traits) {
 // each with any loop inside it, and TensorFlow 1's loop ops do not show what is inside.
 func (t *Traits) addLoop(opType string) {
 	if t.HeldThreads++; t.HeldThreads > 1 || !strings.HasSuffix(opType, "While") {
-		t.HeldThreads = many
+		t.HeldThreads = maxCount
 	}
 }
 

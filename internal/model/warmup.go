@@ -38,7 +38,7 @@ func (m *Model) CheckKeepsDefault(previous *Model) error {
 // It fails if the default signature can never run, or one that could before.
 func (m *Model) WarmUp(ctx context.Context, previous *Model, withZeros bool) error {
 	// All are prepared before any runs, so TensorFlow extends its graph only once.
-	for _, p := range m.prepareAsIn(previous) {
+	for _, p := range m.prepareAll(previous) {
 		err := warmUp(ctx, p, withZeros)
 		if ended := errs.OfContext(ctx); ended != nil {
 			return ended
@@ -85,7 +85,7 @@ func warmUp(ctx context.Context, p *engine.Prepared, withZeros bool) error {
 	return nil
 }
 
-func (m *Model) prepareAsIn(previous *Model) (all []*engine.Prepared) {
+func (m *Model) prepareAll(previous *Model) (all []*engine.Prepared) {
 	for _, key := range m.keys() {
 		choices := []*engine.Options{nil}
 		if previous != nil && previous.signatures[key] != nil {
@@ -113,7 +113,12 @@ func callWithZeros(ctx context.Context, p *engine.Prepared) (err error) {
 		if in.DType == tensor.Variant { // no op accepts an empty one
 			return nil
 		}
-		shape := lists.Map(in.Shape, func(size int64) int64 { return max(size, -size) })
+		shape := lists.Map(in.Shape, func(size int64) int64 {
+			if size < 0 {
+				return 1
+			}
+			return size
+		})
 		if zeros[i], err = tensor.Zeros(in.DType, shape); err != nil {
 			return err
 		}

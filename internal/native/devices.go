@@ -65,7 +65,7 @@ func (d *Devices) Copy(t *tensor.Tensor, device string) (*tensor.Tensor, error) 
 	}
 	users := d.users // a tensor's release must not keep d from being collected
 	if !users.Enter() {
-		return nil, storage.ErrClosed
+		return nil, errs.ErrModelClosed
 	}
 	defer users.Leave()
 	a := (*storage.Array)(t)

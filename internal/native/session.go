@@ -3,6 +3,7 @@ package native
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 
@@ -24,6 +25,8 @@ type Session struct {
 	Graph  *tfgraph.Graph
 	Native *cbridge.Session
 	pins   *inuse.Count
+	// RanQueues must be set before a local run that has a queue op.
+	RanQueues atomic.Bool
 
 	mu     sync.Mutex              // guards the rest
 	owned  []interface{ Delete() } // freed with the session
@@ -66,6 +69,9 @@ func (s *Session) Release() { s.pins.Close() }
 
 func (s *Session) free() {
 	defer unpin(s.pinned)
+	if s.RanQueues.Load() {
+		awaitPoolThreads()
+	}
 	for _, x := range s.owned {
 		x.Delete()
 	}
@@ -74,8 +80,8 @@ func (s *Session) free() {
 	cbridge.TrimHeap() // or each reload could leave a model's worth of holes on another thread
 }
 
-// PinSourcesOf pins the sessions behind a kept input that s could store.
-func (s *Session) PinSourcesOf(kept *Kept) {
+// PinSessionsBehind pins the sessions behind a kept input that s could store.
+func (s *Session) PinSessionsBehind(kept *Kept) {
 	if len(kept.sessions) == 0 {
 		return
 	}
@@ -117,16 +123,16 @@ func (s *Session) runTargets(targets ...string) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.Native.RunTargets(ops, nil)
+	_, err = s.Native.RunTargets(ops, Inline)
 	return err
 }
 
-// Sources returns the sessions that a variant could point into, if s made it from these inputs.
-func (s *Session) Sources(inputs []*tensor.Tensor) []*Session {
+// SessionsBehind returns the sessions that a variant could point into, if s made it from these inputs.
+func (s *Session) SessionsBehind(inputs []*tensor.Tensor) []*Session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	sessions := slices.Clone(s.pinned)
-	if s.Graph.Index.Facts().BoundVariants {
+	if s.Graph.Index.Facts().SessionVariants {
 		sessions = append(sessions, s)
 	}
 	for _, t := range inputs {

@@ -131,7 +131,7 @@ func (h *Holder[T]) load(ctx context.Context, next, old *Version[T], steps Steps
 	if next.Value, err = steps.Load(); err != nil {
 		return err
 	}
-	next.users = inuse.New(func() { go h.free(next) }) // not on a caller's time
+	next.users = inuse.New(func() { go h.free(next) }) // so that the last user does not wait for it
 	if err := h.unlessEnded(ctx, func() { h.open[next] = struct{}{} }); err != nil {
 		return err
 	}

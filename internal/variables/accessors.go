@@ -7,6 +7,7 @@ import (
 
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
@@ -35,6 +36,16 @@ const (
 	ownRunAfter = 1000
 )
 
+// AccessorNodes returns the nodes that reach some variables, for a caller that will
+// import them before it puts the variables in a Set.
+func AccessorNodes(vars []*Variable) []*tfpb.NodeDef {
+	nodes := graphdef.NewNodes("")
+	for v, a := range addAccessors(nodes, vars) {
+		v.accessors.Store(a)
+	}
+	return nodes.List
+}
+
 // addAccessors returns the accessors of each variable.
 func addAccessors(n *graphdef.Nodes, vars []*Variable) map[*Variable]*accessors {
 	alike, added := map[string][]*Variable{}, map[*Variable]*accessors{}
@@ -46,47 +57,49 @@ func addAccessors(n *graphdef.Nodes, vars []*Variable) map[*Variable]*accessors 
 		for members := range slices.Chunk(vars, maxGroup) {
 			g := &group{dtype: members[0].DType, index: n.Placeholder(tensor.Int32)}
 			g.value = n.Placeholder(g.dtype)
-			choice := n.Add("_SwitchN", graphdef.Attrs{"num_outs": graphdef.Int(int64(len(members)))}, g.index, g.index)
+			size, int32s := graphdef.Int(int64(len(members))), graphdef.Type(tensor.Int32)
+			choice := n.Add("_SwitchN", graphdef.Attrs{"num_outs": size, "T": int32s}, g.index, g.index)
 			var reads []string
 			for i, v := range members {
-				ifChosen := "^" + n.Add("Identity", nil, fmt.Sprint(choice, ":", i))
+				ifChosen := "^" + n.Add("Identity", graphdef.Attrs{"T": int32s}, fmt.Sprint(choice, ":", i))
 				reads, g.assigns = append(reads, v.addRead(n, ifChosen)), append(g.assigns, v.addAssign(n, g.value, ifChosen))
 				added[v] = v.addOwnAccessors(n)
 				added[v].group, added[v].index = g, tensor.Scalar(int32(i))
 			}
-			g.read = n.Add("Merge", nil, reads...)
+			g.read = n.Add("Merge", graphdef.Attrs{"N": size, "T": graphdef.Type(g.dtype)}, reads...)
 		}
 	}
 	return added
 }
 
 func (v *Variable) addOwnAccessors(n *graphdef.Nodes) *accessors {
-	ready, shape := "VarIsInitializedOp", "VariableShape"
+	a, dt, int64s := &accessors{value: n.Placeholder(v.DType)}, graphdef.Type(v.DType), graphdef.Type(tensor.Int64)
+	a.read, a.assign = v.addRead(n), v.addAssign(n, a.value)
 	if v.Legacy {
-		ready, shape = "IsVariableInitialized", "Shape"
+		a.ready = n.Add("IsVariableInitialized", graphdef.Attrs{"dtype": dt}, v.Node)
+		a.shape = n.Add("Shape", graphdef.Attrs{"T": dt, "out_type": int64s}, v.Node)
+	} else {
+		a.ready, a.shape = n.Add("VarIsInitializedOp", nil, v.Node), n.Add("VariableShape", graphdef.Attrs{"out_type": int64s}, v.Node)
 	}
-	value := n.Placeholder(v.DType)
-	return &accessors{
-		read: v.addRead(n), value: value, assign: v.addAssign(n, value), ready: n.Add(ready, nil, v.Node),
-		shape: n.Add(shape, graphdef.Attrs{"out_type": graphdef.Type(tensor.Int64)}, v.Node),
-	}
+	return a
 }
 
 func (v *Variable) addRead(n *graphdef.Nodes, controls ...string) string {
-	inputs := append([]string{v.Node}, controls...)
+	op, typeAttr := "ReadVariableOp", "dtype"
 	if v.Legacy {
-		return n.Add("Identity", nil, inputs...)
+		op, typeAttr = "Identity", "T"
 	}
-	return n.Add("ReadVariableOp", graphdef.Attrs{"dtype": graphdef.Type(v.DType)}, inputs...)
+	return n.Add(op, graphdef.Attrs{typeAttr: graphdef.Type(v.DType)}, append([]string{v.Node}, controls...)...)
 }
 
 func (v *Variable) addAssign(n *graphdef.Nodes, value string, controls ...string) string {
-	op := "AssignVariableOp"
+	op, typeAttr := "AssignVariableOp", "dtype"
 	if v.Legacy {
-		op = "Assign"
+		op, typeAttr = "Assign", "T"
 	}
 	// We check values against the declared shape; TensorFlow would use the last value's.
-	return n.Add(op, graphdef.Attrs{"validate_shape": graphdef.Bool(false)}, append([]string{v.Node, value}, controls...)...)
+	attrs := graphdef.Attrs{typeAttr: graphdef.Type(v.DType), "validate_shape": graphdef.Bool(false)}
+	return n.Add(op, attrs, append([]string{v.Node, value}, controls...)...)
 }
 
 func port(node string, spec graphdef.Spec) engine.Port {

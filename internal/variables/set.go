@@ -103,7 +103,7 @@ func (s *Set) Uninitialized(v *Variable) error {
 }
 
 // Install adds to the graph the nodes that reach each variable, as their first
-// use would. It also covers others, which are yet to be added or were just removed.
+// use would. others are variables that a caller listed before they were removed.
 func (s *Set) Install(others ...*Variable) error {
 	if err := s.engine.Enter(); err != nil {
 		return err

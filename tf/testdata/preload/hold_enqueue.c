@@ -45,10 +45,10 @@ static void set_held(void *queue, int fd) {
   pthread_mutex_unlock(&lock);
 }
 
-// report sends an event if a thread is held in queue, or in any if that is NULL.
+// report sends an event if a thread is held in queue.
 static void report(const char *event, void *queue) {
   pthread_mutex_lock(&lock);
-  if (held_queue && (!queue || queue == held_queue)) send(connection, event, 1, MSG_NOSIGNAL);
+  if (queue == held_queue) send(connection, event, 1, MSG_NOSIGNAL);
   pthread_mutex_unlock(&lock);
 }
 
@@ -82,10 +82,4 @@ void destroy_queue(void *queue) {
   void (*next)(void *) = original(DESTROY_QUEUE);
   report("f", queue);
   next(queue);
-}
-
-int pthread_join(pthread_t thread, void **result) {
-  int (*next)(pthread_t, void **) = dlsym(RTLD_NEXT, "pthread_join");
-  report("j", NULL);
-  return next(thread, result);
 }
