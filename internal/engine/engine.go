@@ -156,7 +156,7 @@ func (e *Engine) Close() error {
 			<-e.freed
 			return nil
 		case <-time.After(CloseGrace):
-			if e.Users() == e.waitingRuns.Load() {
+			if users := e.Users(); users == e.waitingRuns.Load() && (users > 0 || e.Remote()) {
 				return errors.New("TensorFlow cannot stop what it is still doing; the session will be freed when that ends")
 			}
 		}

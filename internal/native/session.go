@@ -43,7 +43,7 @@ func NewSession(graph *tfgraph.Graph, target string, config *tfpb.ConfigProto) (
 		return err
 	}
 	if target == "" {
-		return s, withIntraOpPool(config, open)
+		return s, notingThreads(func() error { return withIntraOpPool(config, open) })
 	}
 	serialized, err := proto.Marshal(config)
 	if err != nil {

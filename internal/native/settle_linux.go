@@ -4,14 +4,38 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
+
+	"github.com/tensorbridge/tensorbridge/internal/lists"
 )
 
 // settlePatience bounds the wait for a thread that is busy with another model's files.
 const settlePatience = 5 * time.Second
+
+// poolThreads holds the ids of the threads that started with a session, and so of all pools.
+var poolThreads sync.Map
+
+func threadIDs() []string {
+	tasks, _ := os.ReadDir("/proc/self/task")
+	return lists.Map(tasks, os.DirEntry.Name)
+}
+
+// notingThreads calls create, and remembers the threads that it starts.
+func notingThreads(create func() error) error {
+	before := threadIDs()
+	err := create()
+	for _, id := range threadIDs() {
+		if !slices.Contains(before, id) {
+			poolThreads.Store(id, nil)
+		}
+	}
+	return err
+}
 
 // awaitPoolThreads returns when no thread can still be in a queue of a session
 // whose runs have all ended.
@@ -21,14 +45,13 @@ const settlePatience = 5 * time.Second
 // The pools are shared, so deleting the session does not join it. But it is past
 // those instructions once it sleeps, or has had some more time on a core.
 func awaitPoolThreads() {
-	runtime.LockOSThread()
+	runtime.LockOSThread() // this thread may have started with a session too
 	defer runtime.UnlockOSThread()
 	self, deadline := strconv.Itoa(syscall.Gettid()), time.Now().Add(settlePatience)
 	for range 2 { // one may have been asleep on the queue's lock, which another held
-		tasks, _ := os.ReadDir("/proc/self/task")
-		for _, task := range tasks {
-			if task.Name() != self {
-				awaitThread(task.Name(), deadline)
+		for id := range poolThreads.Range {
+			if id != self {
+				awaitThread(id.(string), deadline)
 			}
 		}
 	}
@@ -43,8 +66,12 @@ func awaitThread(id string, deadline time.Time) {
 	const enough = int64(200 * time.Microsecond)
 	for began := int64(-1); time.Now().Before(deadline); time.Sleep(50 * time.Microsecond) {
 		stat, err := os.ReadFile("/proc/self/task/" + id + "/stat")
+		if err != nil { // it has ended
+			poolThreads.Delete(id)
+			return
+		}
 		name, state, _ := strings.Cut(string(stat), ") ")
-		if awake := strings.HasPrefix(state, "R") || strings.HasPrefix(state, "D"); err != nil || !awake && !sleepsMidOp(name, firstField) {
+		if awake := strings.HasPrefix(state, "R") || strings.HasPrefix(state, "D"); !awake && !sleepsMidOp(name, firstField) {
 			return
 		}
 		ran, err := strconv.ParseInt(firstField("schedstat"), 10, 64)
