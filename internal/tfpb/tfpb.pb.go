@@ -688,6 +688,7 @@ type OpDef struct {
 	InputArg      []*OpDef_ArgDef        `protobuf:"bytes,2,rep,name=input_arg,json=inputArg,proto3" json:"input_arg,omitempty"`
 	OutputArg     []*OpDef_ArgDef        `protobuf:"bytes,3,rep,name=output_arg,json=outputArg,proto3" json:"output_arg,omitempty"`
 	Attr          []*OpDef_AttrDef       `protobuf:"bytes,4,rep,name=attr,proto3" json:"attr,omitempty"`
+	Deprecation   *OpDef_Deprecation     `protobuf:"bytes,8,opt,name=deprecation,proto3" json:"deprecation,omitempty"`
 	IsStateful    bool                   `protobuf:"varint,17,opt,name=is_stateful,json=isStateful,proto3" json:"is_stateful,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -747,6 +748,13 @@ func (x *OpDef) GetOutputArg() []*OpDef_ArgDef {
 func (x *OpDef) GetAttr() []*OpDef_AttrDef {
 	if x != nil {
 		return x.Attr
+	}
+	return nil
+}
+
+func (x *OpDef) GetDeprecation() *OpDef_Deprecation {
+	if x != nil {
+		return x.Deprecation
 	}
 	return nil
 }
@@ -2060,6 +2068,9 @@ type OpDef_AttrDef struct {
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Type          string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	DefaultValue  *AttrValue             `protobuf:"bytes,3,opt,name=default_value,json=defaultValue,proto3" json:"default_value,omitempty"`
+	HasMinimum    bool                   `protobuf:"varint,5,opt,name=has_minimum,json=hasMinimum,proto3" json:"has_minimum,omitempty"`
+	Minimum       int64                  `protobuf:"varint,6,opt,name=minimum,proto3" json:"minimum,omitempty"`
+	AllowedValues *AttrValue             `protobuf:"bytes,7,opt,name=allowed_values,json=allowedValues,proto3" json:"allowed_values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2115,6 +2126,71 @@ func (x *OpDef_AttrDef) GetDefaultValue() *AttrValue {
 	return nil
 }
 
+func (x *OpDef_AttrDef) GetHasMinimum() bool {
+	if x != nil {
+		return x.HasMinimum
+	}
+	return false
+}
+
+func (x *OpDef_AttrDef) GetMinimum() int64 {
+	if x != nil {
+		return x.Minimum
+	}
+	return 0
+}
+
+func (x *OpDef_AttrDef) GetAllowedValues() *AttrValue {
+	if x != nil {
+		return x.AllowedValues
+	}
+	return nil
+}
+
+type OpDef_Deprecation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Version       int32                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpDef_Deprecation) Reset() {
+	*x = OpDef_Deprecation{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpDef_Deprecation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpDef_Deprecation) ProtoMessage() {}
+
+func (x *OpDef_Deprecation) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpDef_Deprecation.ProtoReflect.Descriptor instead.
+func (*OpDef_Deprecation) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{8, 2}
+}
+
+func (x *OpDef_Deprecation) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 type KernelDef_Constraint struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -2125,7 +2201,7 @@ type KernelDef_Constraint struct {
 
 func (x *KernelDef_Constraint) Reset() {
 	*x = KernelDef_Constraint{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2137,7 +2213,7 @@ func (x *KernelDef_Constraint) String() string {
 func (*KernelDef_Constraint) ProtoMessage() {}
 
 func (x *KernelDef_Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2177,7 +2253,7 @@ type TrackableObjectGraph_SerializedTensor struct {
 
 func (x *TrackableObjectGraph_SerializedTensor) Reset() {
 	*x = TrackableObjectGraph_SerializedTensor{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2189,7 +2265,7 @@ func (x *TrackableObjectGraph_SerializedTensor) String() string {
 func (*TrackableObjectGraph_SerializedTensor) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_SerializedTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2228,7 +2304,7 @@ type TrackableObjectGraph_TrackableObject struct {
 
 func (x *TrackableObjectGraph_TrackableObject) Reset() {
 	*x = TrackableObjectGraph_TrackableObject{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2240,7 +2316,7 @@ func (x *TrackableObjectGraph_TrackableObject) String() string {
 func (*TrackableObjectGraph_TrackableObject) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2349,7 @@ type MetaGraphDef_MetaInfoDef struct {
 
 func (x *MetaGraphDef_MetaInfoDef) Reset() {
 	*x = MetaGraphDef_MetaInfoDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2285,7 +2361,7 @@ func (x *MetaGraphDef_MetaInfoDef) String() string {
 func (*MetaGraphDef_MetaInfoDef) ProtoMessage() {}
 
 func (x *MetaGraphDef_MetaInfoDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2324,7 +2400,7 @@ type CollectionDef_NodeList struct {
 
 func (x *CollectionDef_NodeList) Reset() {
 	*x = CollectionDef_NodeList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[46]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2336,7 +2412,7 @@ func (x *CollectionDef_NodeList) String() string {
 func (*CollectionDef_NodeList) ProtoMessage() {}
 
 func (x *CollectionDef_NodeList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[46]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2368,7 +2444,7 @@ type CollectionDef_Any struct {
 
 func (x *CollectionDef_Any) Reset() {
 	*x = CollectionDef_Any{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[47]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2380,7 +2456,7 @@ func (x *CollectionDef_Any) String() string {
 func (*CollectionDef_Any) ProtoMessage() {}
 
 func (x *CollectionDef_Any) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[47]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2412,7 +2488,7 @@ type CollectionDef_AnyList struct {
 
 func (x *CollectionDef_AnyList) Reset() {
 	*x = CollectionDef_AnyList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2424,7 +2500,7 @@ func (x *CollectionDef_AnyList) String() string {
 func (*CollectionDef_AnyList) ProtoMessage() {}
 
 func (x *CollectionDef_AnyList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2458,7 +2534,7 @@ type TensorInfo_CooSparse struct {
 
 func (x *TensorInfo_CooSparse) Reset() {
 	*x = TensorInfo_CooSparse{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[52]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2470,7 +2546,7 @@ func (x *TensorInfo_CooSparse) String() string {
 func (*TensorInfo_CooSparse) ProtoMessage() {}
 
 func (x *TensorInfo_CooSparse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[52]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2516,7 +2592,7 @@ type TensorInfo_TypeSpec struct {
 
 func (x *TensorInfo_TypeSpec) Reset() {
 	*x = TensorInfo_TypeSpec{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[53]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2528,7 +2604,7 @@ func (x *TensorInfo_TypeSpec) String() string {
 func (*TensorInfo_TypeSpec) ProtoMessage() {}
 
 func (x *TensorInfo_TypeSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[53]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2561,7 +2637,7 @@ type TensorInfo_CompositeTensor struct {
 
 func (x *TensorInfo_CompositeTensor) Reset() {
 	*x = TensorInfo_CompositeTensor{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[54]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2573,7 +2649,7 @@ func (x *TensorInfo_CompositeTensor) String() string {
 func (*TensorInfo_CompositeTensor) ProtoMessage() {}
 
 func (x *TensorInfo_CompositeTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[54]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2695,13 +2771,14 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2'.tensorbridge.tfpb.FunctionDef.ArgAttrsR\x05value:\x028\x01\x1aF\n" +
 	"\x18ResourceArgUniqueIdEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x94\x04\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x86\x06\n" +
 	"\x05OpDef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12<\n" +
 	"\tinput_arg\x18\x02 \x03(\v2\x1f.tensorbridge.tfpb.OpDef.ArgDefR\binputArg\x12>\n" +
 	"\n" +
 	"output_arg\x18\x03 \x03(\v2\x1f.tensorbridge.tfpb.OpDef.ArgDefR\toutputArg\x124\n" +
-	"\x04attr\x18\x04 \x03(\v2 .tensorbridge.tfpb.OpDef.AttrDefR\x04attr\x12\x1f\n" +
+	"\x04attr\x18\x04 \x03(\v2 .tensorbridge.tfpb.OpDef.AttrDefR\x04attr\x12F\n" +
+	"\vdeprecation\x18\b \x01(\v2$.tensorbridge.tfpb.OpDef.DeprecationR\vdeprecation\x12\x1f\n" +
 	"\vis_stateful\x18\x11 \x01(\bR\n" +
 	"isStateful\x1a\xab\x01\n" +
 	"\x06ArgDef\x12\x12\n" +
@@ -2711,11 +2788,17 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\vnumber_attr\x18\x05 \x01(\tR\n" +
 	"numberAttr\x12$\n" +
 	"\x0etype_list_attr\x18\x06 \x01(\tR\ftypeListAttr\x12\x15\n" +
-	"\x06is_ref\x18\x10 \x01(\bR\x05isRef\x1at\n" +
+	"\x06is_ref\x18\x10 \x01(\bR\x05isRef\x1a\xf4\x01\n" +
 	"\aAttrDef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12A\n" +
-	"\rdefault_value\x18\x03 \x01(\v2\x1c.tensorbridge.tfpb.AttrValueR\fdefaultValue\"2\n" +
+	"\rdefault_value\x18\x03 \x01(\v2\x1c.tensorbridge.tfpb.AttrValueR\fdefaultValue\x12\x1f\n" +
+	"\vhas_minimum\x18\x05 \x01(\bR\n" +
+	"hasMinimum\x12\x18\n" +
+	"\aminimum\x18\x06 \x01(\x03R\aminimum\x12C\n" +
+	"\x0eallowed_values\x18\a \x01(\v2\x1c.tensorbridge.tfpb.AttrValueR\rallowedValues\x1a'\n" +
+	"\vDeprecation\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x05R\aversion\"2\n" +
 	"\x06OpList\x12(\n" +
 	"\x02op\x18\x01 \x03(\v2\x18.tensorbridge.tfpb.OpDefR\x02op\"\xdc\x01\n" +
 	"\tKernelDef\x12\x1f\n" +
@@ -2854,7 +2937,7 @@ func file_internal_tfpb_tfpb_proto_rawDescGZIP() []byte {
 	return file_internal_tfpb_tfpb_proto_rawDescData
 }
 
-var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
+var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
 var file_internal_tfpb_tfpb_proto_goTypes = []any{
 	(*GraphDef)(nil),                       // 0: tensorbridge.tfpb.GraphDef
 	(*VersionDef)(nil),                     // 1: tensorbridge.tfpb.VersionDef
@@ -2896,22 +2979,23 @@ var file_internal_tfpb_tfpb_proto_goTypes = []any{
 	nil,                          // 37: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
 	(*OpDef_ArgDef)(nil),         // 38: tensorbridge.tfpb.OpDef.ArgDef
 	(*OpDef_AttrDef)(nil),        // 39: tensorbridge.tfpb.OpDef.AttrDef
-	(*KernelDef_Constraint)(nil), // 40: tensorbridge.tfpb.KernelDef.Constraint
-	(*TrackableObjectGraph_SerializedTensor)(nil), // 41: tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
-	(*TrackableObjectGraph_TrackableObject)(nil),  // 42: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
-	(*MetaGraphDef_MetaInfoDef)(nil),              // 43: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
-	nil,                                           // 44: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	nil,                                           // 45: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	(*CollectionDef_NodeList)(nil),                // 46: tensorbridge.tfpb.CollectionDef.NodeList
-	(*CollectionDef_Any)(nil),                     // 47: tensorbridge.tfpb.CollectionDef.Any
-	(*CollectionDef_AnyList)(nil),                 // 48: tensorbridge.tfpb.CollectionDef.AnyList
-	nil,                                           // 49: tensorbridge.tfpb.SignatureDef.InputsEntry
-	nil,                                           // 50: tensorbridge.tfpb.SignatureDef.OutputsEntry
-	nil,                                           // 51: tensorbridge.tfpb.SignatureDef.DefaultsEntry
-	(*TensorInfo_CooSparse)(nil),                  // 52: tensorbridge.tfpb.TensorInfo.CooSparse
-	(*TensorInfo_TypeSpec)(nil),                   // 53: tensorbridge.tfpb.TensorInfo.TypeSpec
-	(*TensorInfo_CompositeTensor)(nil),            // 54: tensorbridge.tfpb.TensorInfo.CompositeTensor
-	nil,                                           // 55: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	(*OpDef_Deprecation)(nil),    // 40: tensorbridge.tfpb.OpDef.Deprecation
+	(*KernelDef_Constraint)(nil), // 41: tensorbridge.tfpb.KernelDef.Constraint
+	(*TrackableObjectGraph_SerializedTensor)(nil), // 42: tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	(*TrackableObjectGraph_TrackableObject)(nil),  // 43: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	(*MetaGraphDef_MetaInfoDef)(nil),              // 44: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	nil,                                           // 45: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	nil,                                           // 46: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	(*CollectionDef_NodeList)(nil),                // 47: tensorbridge.tfpb.CollectionDef.NodeList
+	(*CollectionDef_Any)(nil),                     // 48: tensorbridge.tfpb.CollectionDef.Any
+	(*CollectionDef_AnyList)(nil),                 // 49: tensorbridge.tfpb.CollectionDef.AnyList
+	nil,                                           // 50: tensorbridge.tfpb.SignatureDef.InputsEntry
+	nil,                                           // 51: tensorbridge.tfpb.SignatureDef.OutputsEntry
+	nil,                                           // 52: tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	(*TensorInfo_CooSparse)(nil),                  // 53: tensorbridge.tfpb.TensorInfo.CooSparse
+	(*TensorInfo_TypeSpec)(nil),                   // 54: tensorbridge.tfpb.TensorInfo.TypeSpec
+	(*TensorInfo_CompositeTensor)(nil),            // 55: tensorbridge.tfpb.TensorInfo.CompositeTensor
+	nil,                                           // 56: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
 }
 var file_internal_tfpb_tfpb_proto_depIdxs = []int32{
 	2,  // 0: tensorbridge.tfpb.GraphDef.node:type_name -> tensorbridge.tfpb.NodeDef
@@ -2936,52 +3020,54 @@ var file_internal_tfpb_tfpb_proto_depIdxs = []int32{
 	38, // 19: tensorbridge.tfpb.OpDef.input_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
 	38, // 20: tensorbridge.tfpb.OpDef.output_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
 	39, // 21: tensorbridge.tfpb.OpDef.attr:type_name -> tensorbridge.tfpb.OpDef.AttrDef
-	8,  // 22: tensorbridge.tfpb.OpList.op:type_name -> tensorbridge.tfpb.OpDef
-	40, // 23: tensorbridge.tfpb.KernelDef.constraint:type_name -> tensorbridge.tfpb.KernelDef.Constraint
-	10, // 24: tensorbridge.tfpb.KernelList.kernel:type_name -> tensorbridge.tfpb.KernelDef
-	42, // 25: tensorbridge.tfpb.TrackableObjectGraph.nodes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
-	14, // 26: tensorbridge.tfpb.SavedModel.meta_graphs:type_name -> tensorbridge.tfpb.MetaGraphDef
-	43, // 27: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
-	15, // 28: tensorbridge.tfpb.MetaGraphDef.saver_def:type_name -> tensorbridge.tfpb.SaverDef
-	44, // 29: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	45, // 30: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	17, // 31: tensorbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> tensorbridge.tfpb.AssetFileDef
-	46, // 32: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
-	48, // 33: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
-	19, // 34: tensorbridge.tfpb.AssetFileDef.tensor_info:type_name -> tensorbridge.tfpb.TensorInfo
-	49, // 35: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
-	50, // 36: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
-	51, // 37: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
-	5,  // 38: tensorbridge.tfpb.TensorInfo.tensor_shape:type_name -> tensorbridge.tfpb.TensorShape
-	52, // 39: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
-	54, // 40: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
-	55, // 41: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
-	21, // 42: tensorbridge.tfpb.ConfigProto.gpu_options:type_name -> tensorbridge.tfpb.GPUOptions
-	22, // 43: tensorbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> tensorbridge.tfpb.ThreadPoolOption
-	0,  // 44: tensorbridge.tfpb.RunMetadata.partition_graphs:type_name -> tensorbridge.tfpb.GraphDef
-	3,  // 45: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	5,  // 46: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
-	4,  // 47: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
-	3,  // 48: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 49: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	37, // 50: tensorbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
-	32, // 51: tensorbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs
-	3,  // 52: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 53: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 54: tensorbridge.tfpb.KernelDef.Constraint.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
-	41, // 55: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject.attributes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
-	16, // 56: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
-	18, // 57: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
-	47, // 58: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
-	19, // 59: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	19, // 60: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	53, // 61: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
-	19, // 62: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
-	63, // [63:63] is the sub-list for method output_type
-	63, // [63:63] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	40, // 22: tensorbridge.tfpb.OpDef.deprecation:type_name -> tensorbridge.tfpb.OpDef.Deprecation
+	8,  // 23: tensorbridge.tfpb.OpList.op:type_name -> tensorbridge.tfpb.OpDef
+	41, // 24: tensorbridge.tfpb.KernelDef.constraint:type_name -> tensorbridge.tfpb.KernelDef.Constraint
+	10, // 25: tensorbridge.tfpb.KernelList.kernel:type_name -> tensorbridge.tfpb.KernelDef
+	43, // 26: tensorbridge.tfpb.TrackableObjectGraph.nodes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	14, // 27: tensorbridge.tfpb.SavedModel.meta_graphs:type_name -> tensorbridge.tfpb.MetaGraphDef
+	44, // 28: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	15, // 29: tensorbridge.tfpb.MetaGraphDef.saver_def:type_name -> tensorbridge.tfpb.SaverDef
+	45, // 30: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	46, // 31: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	17, // 32: tensorbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> tensorbridge.tfpb.AssetFileDef
+	47, // 33: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
+	49, // 34: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
+	19, // 35: tensorbridge.tfpb.AssetFileDef.tensor_info:type_name -> tensorbridge.tfpb.TensorInfo
+	50, // 36: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
+	51, // 37: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
+	52, // 38: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	5,  // 39: tensorbridge.tfpb.TensorInfo.tensor_shape:type_name -> tensorbridge.tfpb.TensorShape
+	53, // 40: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
+	55, // 41: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
+	56, // 42: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	21, // 43: tensorbridge.tfpb.ConfigProto.gpu_options:type_name -> tensorbridge.tfpb.GPUOptions
+	22, // 44: tensorbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> tensorbridge.tfpb.ThreadPoolOption
+	0,  // 45: tensorbridge.tfpb.RunMetadata.partition_graphs:type_name -> tensorbridge.tfpb.GraphDef
+	3,  // 46: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	5,  // 47: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
+	4,  // 48: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
+	3,  // 49: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 50: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	37, // 51: tensorbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	32, // 52: tensorbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs
+	3,  // 53: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 54: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 55: tensorbridge.tfpb.OpDef.AttrDef.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 56: tensorbridge.tfpb.KernelDef.Constraint.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
+	42, // 57: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject.attributes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	16, // 58: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
+	18, // 59: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
+	48, // 60: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
+	19, // 61: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	19, // 62: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	54, // 63: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
+	19, // 64: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
+	65, // [65:65] is the sub-list for method output_type
+	65, // [65:65] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_internal_tfpb_tfpb_proto_init() }
@@ -3009,7 +3095,7 @@ func file_internal_tfpb_tfpb_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_tfpb_tfpb_proto_rawDesc), len(file_internal_tfpb_tfpb_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   56,
+			NumMessages:   57,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
