@@ -20,6 +20,8 @@ var layers = [][]string{
 	{"bench"},
 	{"tfgocompat"},
 	{"internal/restjson"},
+	{"imagefiles"},
+	{"ops"},
 	{"tf"},
 	{"internal/model", "internal/graphctx", "internal/bind", "internal/build", "internal/reload"},
 	{"internal/savedmodel"},
@@ -35,7 +37,7 @@ var layers = [][]string{
 	{"tensormap"},
 	{"variant", "internal/flat"},
 	{"tensor"},
-	{"internal/errs", "internal/scratch", "internal/wire"},
+	{"internal/errs", "internal/rawimage", "internal/scratch", "internal/wire"},
 	{"internal/storage", "internal/inuse", "internal/lists", "internal/tfpb"},
 }
 
