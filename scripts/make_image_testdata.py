@@ -2,6 +2,7 @@
 
 expected.npz has "FILE/CHANNELS" for tf.io.decode_image, and
 "resize/METHOD/CHANNELS/HEIGHTxWIDTH" for tf.image.resize of rgba.png.
+fitted.npz has "METHOD/FIT/SHORTER_SIDE/CHANNELS/HEIGHTxWIDTH", also of rgba.png.
 """
 
 import struct
@@ -64,6 +65,35 @@ def write_files() -> None:
     rgb.convert("CMYK").save(OUT / "cmyk.jpg", quality=90)
 
 
+def resize(source: np.ndarray, height: int, width: int, name: str) -> np.ndarray:
+    if name.startswith("pillow"):
+        # One channel at a time, because Pillow would weigh the colours by alpha.
+        resample = Image.Resampling[name.removeprefix("pillow_").upper()]
+        planes = [Image.fromarray(plane).resize((width, height), resample) for plane in source.transpose(2, 0, 1)]
+        return np.stack(planes, -1).astype(np.float32)
+    method = name.removesuffix("antialias").strip("_") or "bilinear"
+    return tf.image.resize(source, (height, width), method, antialias="antialias" in name).numpy().astype(np.float32)
+
+
+def write_fitted(decoded: dict[str, Any]) -> None:
+    fitted: dict[str, Any] = {}
+    methods = "bilinear nearest antialias bicubic bicubic_antialias pillow_bilinear pillow_bicubic".split()
+    other_channels = [("pillow_bicubic", 1), ("pillow_bilinear", 4), ("bicubic", 4)]
+    for name, channels in [(name, 3) for name in methods] + other_channels:
+        source = decoded[f"rgba.png/{channels}"]
+        for height, width in [(8, 11), (23, 30), (21, 5), (1, 1)] if "_" in name or name == "bicubic" else []:
+            fitted[f"{name}/stretch/0/{channels}/{height}x{width}"] = resize(source, height, width, name)
+        # 27x21 covers 8x8 as 10x8, and 12x4 as 12x9. With a shorter side of 14 it is 18x14.
+        for shorter, resized, (height, width) in [(0, (8, 10), (8, 8)), (0, (9, 12), (4, 12)), (14, (14, 18), (9, 11))]:
+            cropped = tf.image.resize_with_crop_or_pad(resize(source, *resized, name), height, width)
+            fitted[f"{name}/crop/{shorter}/{channels}/{height}x{width}"] = cropped.numpy()
+        for height, width in [] if name.startswith("pillow") else [(12, 12), (6, 17)]:
+            method = name.removesuffix("antialias").strip("_") or "bilinear"
+            boxed = tf.image.resize_with_pad(source, height, width, method, antialias="antialias" in name)
+            fitted[f"{name}/letterbox/0/{channels}/{height}x{width}"] = boxed.numpy()
+    np.savez_compressed(OUT / "fitted.npz", **fitted)
+
+
 def main() -> None:
     OUT.mkdir(parents=True, exist_ok=True)
     write_files()
@@ -79,10 +109,9 @@ def main() -> None:
         source = expected[f"rgba.png/{channels}"]
         for height, width in SIZES if channels == 3 else SIZES[:1]:
             for name in ("bilinear", "nearest", "antialias"):
-                method = "nearest" if name == "nearest" else "bilinear"
-                resized = tf.image.resize(source, (height, width), method, antialias=name == "antialias")
-                expected[f"resize/{name}/{channels}/{height}x{width}"] = resized.numpy().astype(np.float32)
+                expected[f"resize/{name}/{channels}/{height}x{width}"] = resize(source, height, width, name)
     np.savez_compressed(OUT / "expected.npz", **expected)
+    write_fitted(expected)
 
 
 if __name__ == "__main__":

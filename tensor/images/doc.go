@@ -1,10 +1,12 @@
 // Package images converts between Go images and batch tensors, of shape
-// [batch, height, width, channels].
+// [batch, height, width, channels] or [batch, channels, height, width].
 //
 // # Feeding a model
 //
 // [ToBatch] resizes and normalizes images into a new tensor. [SetRow] writes one
 // image into a batch that exists, so goroutines can fill a reused batch at once.
+// [ParsePreprocessorConfig] gives the options that a Hugging Face model expects.
+// To start from a file's bytes, package imagefiles is faster than Go's decoders.
 //
 // # Reading a result
 //

@@ -24,23 +24,39 @@ func fromBatch(batch *tensor.Tensor, o *Options) (imgs []image.Image, err error)
 	if err != nil {
 		return nil, err
 	}
-	n := f.width * f.channels
 	if f.dtype == tensor.Uint8 {
 		err = tensor.View(batch, func(samples []uint8) error {
-			imgs = f.images(func(line int) []uint8 { return samples[line*n:][:n] })
+			imgs = f.images(linesIn(f, samples))
 			return nil
 		})
 		return imgs, err
 	}
 	err = tensor.View(batch, func(samples []float32) error {
-		rounded := make([]uint8, n)
+		read, rounded := linesIn(f, samples), make([]uint8, f.width*f.channels)
 		imgs = f.images(func(line int) []uint8 {
-			f.denormalize(rounded, samples[line*n:][:n])
+			f.denormalize(rounded, read(line))
 			return rounded
 		})
 		return nil
 	})
 	return imgs, err
+}
+
+// linesIn reads a batch's lines as pixels, whichever way it stores them.
+func linesIn[T any](f *format, samples []T) func(line int) []T {
+	n := f.width * f.channels
+	if !f.channelsFirst {
+		return func(line int) []T { return samples[line*n:][:n] }
+	}
+	pixels := make([]T, n)
+	return func(line int) []T {
+		for c := range f.channels {
+			for x, v := range samples[f.planeLine(line, c):][:f.width] {
+				pixels[x*f.channels+c] = v
+			}
+		}
+		return pixels
+	}
 }
 
 // images builds the batch's images from its lines, numbered through all of them.
@@ -77,14 +93,7 @@ func (f *format) denormalize(dst []uint8, line []float32) {
 	for c := range step {
 		mean, std := f.mean[c], f.std[c]
 		for i := c; i < len(line); i += step {
-			switch v := line[i]*std + mean; {
-			case v >= 255:
-				dst[i] = 255
-			case v > 0:
-				dst[i] = uint8(v + 0.5)
-			default:
-				dst[i] = 0
-			}
+			dst[i] = toByte(line[i]*std + mean)
 		}
 	}
 }

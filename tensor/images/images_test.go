@@ -31,12 +31,18 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-var fromTensorFlow = sync.OnceValue(func() map[string]*tensor.Tensor {
-	data := must(os.ReadFile("testdata/expected.npz"))
+func archive(name string) map[string]*tensor.Tensor {
+	data := must(os.ReadFile("testdata/" + name))
 	return must(npy.ReadArchive(bytes.NewReader(data), int64(len(data))))
-})
+}
 
-var methods = map[string]images.Method{"bilinear": images.Bilinear, "nearest": images.Nearest, "antialias": images.Antialias}
+var fromTensorFlow = sync.OnceValue(func() map[string]*tensor.Tensor { return archive("expected.npz") })
+
+var methods = map[string]images.Method{
+	"bilinear": images.Bilinear, "nearest": images.Nearest, "antialias": images.Antialias,
+	"bicubic": images.Bicubic, "bicubic_antialias": images.BicubicAntialias,
+	"pillow_bilinear": images.PillowBilinear, "pillow_bicubic": images.PillowBicubic,
+}
 
 func decode(name string) image.Image {
 	img, _, err := image.Decode(bytes.NewReader(must(os.ReadFile("testdata/" + name))))
@@ -153,9 +159,12 @@ func TestResizingAJPEGEqualsResizingItsPixels(t *testing.T) {
 		for _, crop := range []image.Rectangle{whole.Rect, image.Rect(3, 5, 62, 38), image.Rect(63, 39, 64, 40)} {
 			img := whole.SubImage(crop)
 			pixels := must(images.FromBatch(convert(img, images.Options{Channels: 4}), images.Options{}))[0]
-			for _, method := range methods {
+			for _, o := range []images.Options{{}, {Resize: images.Nearest}, {Resize: images.Antialias}} {
 				for width := 1; width < 140; width += 3 {
-					o := images.Options{Height: 1 + width/2, Width: width, Resize: method}
+					o.Height, o.Width, o.Fit = 1+width/2, width, images.Stretch
+					if width%4 == 0 {
+						o.Width, o.Fit = width/2, images.CenterCrop
+					}
 					require.True(t, tensor.Equal(convert(pixels, o), convert(img, o)), "%v %v %+v", ratio, crop, o)
 				}
 			}
@@ -279,6 +288,9 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"not 2":             {Channels: 2},
 		"not int32":         {DType: tensor.Int32},
 		"resize method":     {Resize: 9},
+		"unknown fit":       {Fit: 3},
+		"ShorterSide -1":    {ShorterSide: -1},
+		"with Letterbox":    {ShorterSide: 4, Fit: images.Letterbox},
 		"cannot have a":     {DType: tensor.Uint8, Std: []float32{255}},
 		"Mean has 2":        {Mean: []float32{1, 2}},
 		"channel 1 is 0":    {Std: []float32{1, 0, 1}},

@@ -8,10 +8,9 @@ import (
 
 // pickedLines blends no pixels: pick fills a line from those at the given places
 // in a row.
-func pickedLines[T any](f *format, img image.Image, pick func(dst []T, row []uint8, at []int)) lineWriter[T] {
-	size := img.Bounds().Size()
-	rows := nearestPositions(size.Y, f.height)
-	read, at := newRowReader(img, nearestPositions(size.X, f.width), f.channels)
+func pickedLines[T any](f *format, img image.Image, p placement, pick func(dst []T, row []uint8, at []int)) lineWriter[T] {
+	rows := nearestPositions(p.down)
+	read, at := newRowReader(img, nearestPositions(p.across), f.channels)
 	return func(y int, dst []T) { pick(dst, read(rows[y]), at) }
 }
 
@@ -24,7 +23,7 @@ func (f *format) pickBytes(dst, row []uint8, at []int) {
 	case 3:
 		out := storage.As[[3]uint8](dst)[:len(at)]
 		for i, x := range at {
-			p := pixelAt(row, x)
+			p := rgbAt(row, x)
 			*(*[2]uint8)(out[i][:]), out[i][2] = [2]uint8(p[:]), p[2]
 		}
 	default:
@@ -40,7 +39,7 @@ func (f *format) pickFloats(dst []float32, row []uint8, at []int) {
 	if f.channels == 3 {
 		out := asTriples(dst)[:len(at)]
 		for i, x := range at {
-			p := pixelAt(row, x)
+			p := rgbAt(row, x)
 			out[i][0], out[i][1], out[i][2] = l[0][p[0]], l[1][p[1]], l[2][p[2]]
 		}
 		return

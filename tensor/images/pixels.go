@@ -5,16 +5,21 @@ import (
 	"image"
 	"image/color"
 	"unsafe"
+
+	"github.com/tensorbridge/tensorbridge/internal/rawimage"
 )
 
 // rowReader returns row y, counted from the top of the image's bounds. A pixel is
-// one byte for one channel, and otherwise the four of NRGBA, which keeps the colour
-// of transparent pixels. A row lasts until another of the same parity is read.
+// one byte for one channel, and otherwise starts as NRGBA does, which keeps the
+// colour of transparent pixels. A row lasts until another of the same parity is read.
 type rowReader func(y int) []uint8
 
 // newRowReader reads the given columns of img, which never descend, and says at
 // which byte of a row each starts. Rows are read in place where they can be.
 func newRowReader(img image.Image, columns []int, channels int) (read rowReader, at []int) {
+	if raw, ok := img.(*rawimage.Image); ok && (raw.Channels == channels || raw.Channels == 4 && channels == 3) {
+		return rawRows(raw, columns)
+	}
 	if channels > 1 {
 		return colorRows(img, columns)
 	}
@@ -32,6 +37,17 @@ func newRowReader(img image.Image, columns []int, channels int) (read rowReader,
 			dst[i] = uint8((9797*int(p[0]) + 19234*int(p[1]) + 3737*int(p[2])) >> 15) // as libpng does
 		}
 	}), multiples(1, len(columns))
+}
+
+// rawRows reads in place, though a turned image's row may run backwards, or down a column.
+func rawRows(img *rawimage.Image, columns []int) (read rowReader, at []int) {
+	last := (img.Size.X - 1) * img.Across
+	lowest, size := min(last, 0), max(last, -last)+img.Channels
+	at = make([]int, len(columns))
+	for i, x := range columns {
+		at[i] = x*img.Across - lowest
+	}
+	return func(y int) []uint8 { return img.Pix[img.First+y*img.Down+lowest:][:size] }, at
 }
 
 func colorRows(img image.Image, columns []int) (read rowReader, at []int) {
@@ -93,9 +109,10 @@ func multiples(step, n int) []int {
 	return all
 }
 
-// pixelAt returns the pixel that starts at a multiple of 4 in a row of whole ones.
+// pixelAt and rgbAt return the pixel that starts here in a row of whole ones.
 // Slicing would cost the blending loops a fifth of their time.
 func pixelAt(row []uint8, at int) *[4]uint8 { return (*[4]uint8)(unsafe.Pointer(&row[at])) }
+func rgbAt(row []uint8, at int) *[3]uint8   { return (*[3]uint8)(unsafe.Pointer(&row[at])) }
 
 // A pixel is red, green, blue and alpha, from the low byte up.
 const opaque = 0xff << 24
@@ -140,6 +157,13 @@ func newConverter(img image.Image, columns []int) converter {
 		return indexedConverter(img.Pix, img.Stride, 1, columns, &palette)
 	case *image.YCbCr:
 		return ycbcrConverter(img, columns)
+	case *rawimage.Image:
+		return func(y int, dst []uint8) {
+			for i, x := range columns {
+				c := img.NRGBAAt(x, y)
+				setPixel(dst, i, pack(c.R, c.G, c.B, c.A))
+			}
+		}
 	case *image.NRGBA64:
 		return func(y int, dst []uint8) {
 			for i, x := range columns {

@@ -11,8 +11,8 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// ToBatch copies images into a new tensor of shape [len(imgs), height, width,
-// channels]. Unless o gives a size, they must all have the same one.
+// ToBatch copies images into a new tensor with a row for each. Unless o gives a
+// size, they must all have the same one.
 func ToBatch(imgs []image.Image, o Options) (*tensor.Tensor, error) {
 	batch, err := toBatch(imgs, &o)
 	if err != nil {
@@ -22,39 +22,79 @@ func ToBatch(imgs []image.Image, o Options) (*tensor.Tensor, error) {
 }
 
 func toBatch(imgs []image.Image, o *Options) (*tensor.Tensor, error) {
-	size := image.Pt(o.Width, o.Height)
-	ownSize := size == image.Point{}
-	if ownSize && len(imgs) == 0 {
-		return nil, errors.New("there are no images, and the options give no size")
-	}
+	sizes := make([]image.Point, len(imgs))
 	for i, img := range imgs {
 		if err := checkImage(img); err != nil {
 			return nil, fmt.Errorf("image %d: %w", i, err)
 		}
-		if ownSize {
-			if size = imgs[0].Bounds().Size(); img.Bounds().Size() != size {
-				return nil, fmt.Errorf("image %d has size %v and image 0 has %v; set Height and Width to resize them", i, img.Bounds().Size(), size)
-			}
-		}
+		sizes[i] = img.Bounds().Size()
 	}
-	dt := cmp.Or(o.DType, tensor.Float32)
-	shape := tensor.Shape{int64(len(imgs)), int64(size.Y), int64(size.X), int64(cmp.Or(o.Channels, 3))}
-	f, err := o.formatOf(dt, shape)
+	f, shape, err := o.formatFor(sizes)
 	if err != nil {
 		return nil, err
+	}
+	batch, err := tensor.FromBuffer(f.dtype, shape, storage.AllocDirty(f.rows*f.height*f.width*f.channels*f.dtype.Size()), nil)
+	if err != nil {
+		return nil, err
+	}
+	return batch, f.fill(batch, imgs)
+}
+
+// BatchShape checks the options, and returns the shape of the batch that they
+// make of images of these sizes.
+func (o Options) BatchShape(sizes ...image.Point) (tensor.Shape, error) {
+	_, shape, err := o.formatFor(sizes)
+	if err != nil {
+		return nil, fmt.Errorf("images: batch shape: %w", err)
+	}
+	return shape, nil
+}
+
+func (o *Options) formatFor(sizes []image.Point) (*format, tensor.Shape, error) {
+	size, err := o.sizeFor(sizes)
+	if err != nil {
+		return nil, nil, err
+	}
+	dt, channels := cmp.Or(o.DType, tensor.Float32), int64(cmp.Or(o.Channels, 3))
+	shape := tensor.Shape{int64(len(sizes)), int64(size.Y), int64(size.X), channels}
+	if o.ChannelsFirst {
+		shape = tensor.Shape{shape[0], channels, shape[1], shape[2]}
+	}
+	f, err := o.formatOf(dt, shape)
+	if err != nil {
+		return nil, nil, err
 	}
 	n, err := shape.NumElements()
 	if err == nil {
 		err = storage.CheckAlloc(n, dt.Size())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("batch of %s%s: %w", dt, shape, err)
+		return nil, nil, fmt.Errorf("batch of %s%s: %w", dt, shape, err)
 	}
-	batch, err := tensor.FromBuffer(dt, shape, storage.AllocDirty(n*dt.Size()), nil)
-	if err != nil {
-		return nil, err
+	return f, shape, nil
+}
+
+// sizeFor returns the size that the options give, or else the one that the images share.
+func (o *Options) sizeFor(sizes []image.Point) (shared image.Point, err error) {
+	if o.Width != 0 || o.Height != 0 {
+		return image.Pt(o.Width, o.Height), nil
 	}
-	return batch, f.fill(batch, imgs)
+	if len(sizes) == 0 {
+		return shared, errors.New("there are no images, and the options give no size")
+	}
+	for i, size := range sizes {
+		if err := checkSize(int64(size.Y), int64(size.X)); err != nil {
+			return shared, fmt.Errorf("image %d: %w", i, err)
+		}
+		if o.ShorterSide > 0 {
+			size = covering(size, image.Pt(o.ShorterSide, o.ShorterSide))
+		}
+		if i > 0 && size != shared {
+			return shared, fmt.Errorf("image %d has size %v and image 0 has %v; set Height and Width to resize them", i, size, shared)
+		}
+		shared = size
+	}
+	return shared, nil
 }
 
 // SetRow writes img into one row of batch, resized to fit. The batch decides the
