@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"image"
 	"image/color"
-	"image/jpeg"
 	"image/png"
 	"math"
 	"os"
@@ -20,8 +19,6 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensor/tfexample"
 )
 
-const jpegFloor = "image/jpeg alone"
-
 var overPython = times(1, python)
 
 func conversionRows() (rows []row) {
@@ -35,7 +32,7 @@ func conversionRows() (rows []row) {
 	for _, size := range []image.Point{{64, 48}, {640, 480}, {big(4000), big(3000)}} {
 		rows = append(rows, resizeRow(size.X, size.Y, "a batch", resized), resizeRow(size.X, size.Y, "a reused batch", resizedInPlace()))
 	}
-	return append(rows, jpegRow(640, 480), exampleRow(10), exampleRow(150))
+	return append(rows, exampleRow(10), exampleRow(150))
 }
 
 func floatTensor(shape ...int64) *tensor.Tensor {
@@ -152,24 +149,6 @@ func resizeRow(width, height int, into string, resize func(image.Image) *tensor.
 			job:   "tf.raw_ops.ResizeBilinear(images=x, size=[224, 224], half_pixel_centers=True)",
 		}
 		return []contender{inGo(ours, func(a *answer) { keep(a, resize(img)) }), peer.on(s, s.file("x.png", encoded.Bytes()))}
-	}, overPython)
-}
-
-// jpegRow includes the decoder, which on our side is Go's own.
-func jpegRow(width, height int) row {
-	return newRow(fmt.Sprintf("a %d×%d JPEG, decoded, to a batch of 224×224", width, height), func(s *fixture) []contender {
-		var encoded bytes.Buffer
-		check(jpeg.Encode(&encoded, picture(width, height), nil))
-		peer := script{
-			setup: "data = tf.io.read_file(path)",
-			job:   "tf.raw_ops.ResizeBilinear(images=tf.io.decode_jpeg(data, 3)[None], size=[224, 224], half_pixel_centers=True)",
-		}
-		decode := func() image.Image { return must(jpeg.Decode(bytes.NewReader(encoded.Bytes()))) }
-		return []contender{inGo(ours, func(a *answer) {
-			if keep(a, resized(decode())); a != nil {
-				a.slack = 10 // of 255: the decoders upsample colour differently
-			}
-		}), peer.on(s, s.file("x.jpg", encoded.Bytes())), baseline(jpegFloor, func() { decode() })}
 	}, overPython)
 }
 

@@ -11,8 +11,10 @@ require (
 )
 
 require (
+	github.com/bep/imagemeta v1.1.0 // indirect
 	github.com/klauspost/compress v1.20.5 // indirect
 	golang.org/x/mod v0.44.0 // indirect
+	golang.org/x/text v0.44.0 // indirect
 )
 
 require (

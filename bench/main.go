@@ -29,6 +29,7 @@ func groups() []group {
 		{"flat", "The flat form", flatRows()},
 		{"queue", "Maps between two processes", queueRows()},
 		{"convert", "Conversions", conversionRows()},
+		{"imagefiles", "Image files to a batch of 224×224", imageFileRows()},
 		{"tfgocompat", "tfgocompat, beside tfgo's own Value and NewTensor", compatRows()},
 	}
 }

@@ -44,7 +44,7 @@ const (
 )
 
 func isFloor(name string) bool {
-	return name == cFloor || name == copyFloor || name == scaled || name == jpegFloor
+	return name == cFloor || name == copyFloor || name == scaled || name == decodeFloor
 }
 
 // A contender is one way to do a row's job. Of those that share a name, the
