@@ -1,0 +1,84 @@
+package vision
+
+import (
+	"github.com/tensorbridge/tensorbridge/ops"
+	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tf"
+)
+
+// ReadImage reads a file when the graph runs, and decodes it as [DecodeImage]
+// does, to float32 from 0 to 1.
+func ReadImage(b *tf.Builder, path any, channels int) tf.Output {
+	return compose(b, "ReadImage", path, func(s steps, path tf.Output) tf.Output {
+		return s.convert(DecodeImage(s.Builder, ops.ReadFile(s.Builder, path), channels), tensor.Float32)
+	})
+}
+
+// DecodeImage decodes a file's bytes, in any format that TensorFlow knows, to a
+// uint8 image. Of an animation it takes the first frame. channels is 1, 3 or 4, or
+// 0 for the file's own.
+//
+// Like the other decoders here, it allocates what the file asks for, and ignores
+// EXIF orientation. Package imagefiles does neither.
+func DecodeImage(b *tf.Builder, contents any, channels int) tf.Output {
+	return compose(b, "DecodeImage", contents, func(s steps, contents tf.Output) tf.Output {
+		if channels < 0 || channels == 2 || channels > 4 {
+			return s.failf("channels must be 0, 1, 3 or 4, not %d", channels)
+		}
+		return ops.DecodeImage(s.Builder, s.withWebPAlpha(contents), ops.DecodeImageChannels(int64(channels)), ops.DecodeImageExpandAnimations(false))
+	})
+}
+
+// DecodeJPEG decodes a JPEG file's bytes to a uint8 image.
+func DecodeJPEG(b *tf.Builder, contents any, optional ...ops.DecodeJpegAttr) tf.Output {
+	return compose(b, "DecodeJPEG", contents, func(s steps, contents tf.Output) tf.Output {
+		return ops.DecodeJpeg(s.Builder, s.withWebPAlpha(contents), optional...)
+	})
+}
+
+// DecodePNG decodes a PNG file's bytes to a uint8 or uint16 image.
+func DecodePNG(b *tf.Builder, contents any, optional ...ops.DecodePngAttr) tf.Output {
+	return compose(b, "DecodePNG", contents, func(s steps, contents tf.Output) tf.Output {
+		return ops.DecodePng(s.Builder, s.withWebPAlpha(contents), optional...)
+	})
+}
+
+// DecodeGIF decodes a GIF file's bytes to a uint8 batch, with a row for each frame.
+func DecodeGIF(b *tf.Builder, contents any) tf.Output {
+	return compose(b, "DecodeGIF", contents, func(s steps, contents tf.Output) tf.Output {
+		return ops.DecodeGif(s.Builder, s.withWebPAlpha(contents))
+	})
+}
+
+// withWebPAlpha marks an animated WebP as having alpha, and leaves other files
+// alone. Without the mark, each of TensorFlow 2.21's decoding ops allocates three
+// channels and writes four.
+func (s steps) withWebPAlpha(contents tf.Output) tf.Output {
+	const flagsAt, animated, animatedWithAlpha = 20, 0x02, "\x12"
+	b := s.Builder
+	contents = ops.EnsureShape(b, contents, tensor.Shape{})
+	head := ops.StringJoin(b, []any{ops.Substr(b, contents, 0, flagsAt+1), string(make([]byte, flagsAt+1))})
+	flags := ops.Reshape(b, ops.DecodeRaw(b, ops.Substr(b, head, flagsAt, 1), tensor.Uint8), []int32{})
+	isAnimated := ops.LogicalAnd(b, ops.Equal(b, ops.Substr(b, head, 8, 8), "WEBPVP8X"), ops.NotEqual(b, ops.BitwiseAnd(b, flags, animated), 0))
+	rest := ops.Substr(b, contents, ops.Minimum(b, ops.StringLength(b, contents), flagsAt+1), -1)
+	return ops.SelectV2(b, isAnimated, ops.StringJoin(b, []any{ops.Substr(b, head, 0, flagsAt), animatedWithAlpha, rest}), contents)
+}
+
+// EncodeJPEG returns the bytes of a JPEG file of one image, which is converted to
+// uint8 as by [ConvertImageDType].
+func EncodeJPEG(b *tf.Builder, image any, optional ...ops.EncodeJpegAttr) tf.Output {
+	return compose(b, "EncodeJPEG", image, func(s steps, x tf.Output) tf.Output {
+		return ops.EncodeJpeg(s.Builder, s.convert(x, tensor.Uint8), optional...)
+	})
+}
+
+// EncodePNG returns the bytes of a PNG file for each image. One that is not uint16
+// is converted to uint8 as by [ConvertImageDType].
+func EncodePNG(b *tf.Builder, image any, optional ...ops.EncodePngAttr) tf.Output {
+	return compose(b, "EncodePNG", image, func(s steps, x tf.Output) tf.Output {
+		if x.Spec().DType != tensor.Uint16 {
+			x = s.convert(x, tensor.Uint8)
+		}
+		return ops.EncodePng(s.Builder, x, optional...)
+	})
+}

@@ -1,0 +1,104 @@
+package vision_test
+
+import (
+	"bytes"
+	"math"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tensorbridge/tensorbridge/ops/vision"
+	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tensor/npy"
+	"github.com/tensorbridge/tensorbridge/tf"
+)
+
+func TestABadArgumentIsOneErrorAtTheCallersLine(t *testing.T) {
+	bytes := fromPython()["input/bytes"]
+	for want, mistake := range map[string]func(b builder, x output){
+		"vision.Resize: height 0":     func(b builder, x output) { vision.Resize(b, x, 0, 4, vision.Gaussian, vision.PreserveAspectRatio) },
+		"does not fit int32":          func(b builder, x output) { vision.ResizeWithPad(b, x, 1<<40, 4) },
+		`no method "cubic"`:           func(b builder, x output) { vision.ResizeWithPad(b, x, 4, 4, "cubic") },
+		"want one":                    func(b builder, x output) { vision.Resize(b, x, 4, 4, vision.Area, vision.Nearest) },
+		"width -1":                    func(b builder, x output) { vision.CropToBoundingBox(b, x, 0, 0, 1, -1) },
+		"top -1":                      func(b builder, x output) { vision.CropToBoundingBox(b, x, -1, 0, 1, 1) },
+		"does not fit in 5 by 7":      func(b builder, x output) { vision.PadToBoundingBox(b, x, 1, 0, 5, 7) },
+		"not NaN":                     func(b builder, x output) { vision.CentralCrop(b, x, math.NaN()) },
+		"got 3 channels, want 1":      func(b builder, x output) { vision.GrayscaleToRGB(b, x) },
+		"gamma must be":               func(b builder, x output) { vision.AdjustGamma(b, x, -1, 1) },
+		"negative stride":             func(b builder, x output) { vision.Erosion2D(b, x, shaped, vision.Window{RateX: -1}) },
+		"convert float32 to string":   func(b builder, x output) { vision.ConvertImageDType(b, x, tensor.String) },
+		"cast float32 to bool":        func(b builder, x output) { vision.SaturateCast(b, x, tensor.Bool) },
+		"Convolve: got uint8":         func(b builder, _ output) { vision.Convolve(b, bytes, filter, vision.Window{}) },
+		"RGBToYIQ: got uint8":         func(b builder, _ output) { vision.RGBToYIQ(b, bytes) },
+		"convert string to float32":   func(b builder, _ output) { vision.RGBToGrayscale(b, [][][]string{{{"a"}}}) },
+		"got int64[2], want [height,": func(b builder, _ output) { vision.Transpose(b, []int64{1, 2}) },
+		"rank is unknown":             func(b builder, _ output) { vision.Center(b, b.Placeholder("any", tensor.Uint8, nil)) },
+		"channels must be":            func(b builder, _ output) { vision.Scale(b, vision.ReadImage(b, "a.png", 2), 0, 1) },
+		"zero value":                  func(b builder, _ output) { vision.Rot90(b, output{}, 1) },
+	} {
+		b := tf.NewBuilder()
+		mistake(b, b.Placeholder("x", tensor.Float32, tensor.Shape{5, 7, 3}))
+		_, err := b.Build()
+		if assert.ErrorContains(t, err, want) {
+			assert.Equal(t, 1, strings.Count(err.Error(), ".go:"), err)
+			assert.ErrorContains(t, err, "mistakes_test.go:")
+		}
+	}
+}
+
+func TestNoFunctionPanicsOnAnUnusableImageOrBuilder(t *testing.T) {
+	for name, add := range cases() {
+		assert.Empty(t, add(nil, fromPython()["input/floats"]).Name(), name)
+		for _, image := range []any{nil, "text", [][][]bool{{{true}}}, must(tensor.Zeros(tensor.Float32, tensor.Shape{0, 0, 0}))} {
+			assert.NotPanics(t, func() { add(tf.NewBuilder(), image) }, name)
+		}
+	}
+}
+
+func TestWhatOnlyTheFedImageShowsIsAnErrorOfTheRun(t *testing.T) {
+	for name, add := range map[string]step{
+		"a crop outside": func(b builder, x any) output { return vision.CropToBoundingBox(b, x, 3, 0, 3, 1) },
+		"a small pad":    func(b builder, x any) output { return vision.PadToBoundingBox(b, x, 0, 0, 4, 9) },
+		"colour as gray": vision.GrayscaleToRGB,
+	} {
+		b := tf.NewBuilder()
+		add(b.Named("y"), b.Placeholder("x", tensor.Uint8, tensor.Shape{-1, -1, -1}))
+		_, err := run(t, b, tf.Tensors{"x": fromPython()["input/bytes"]}, "y")
+		var status *tf.StatusError
+		assert.ErrorAs(t, err, &status, name)
+	}
+}
+
+func TestAFlatImageGivesNoNaN(t *testing.T) {
+	b, flat := tf.NewBuilder(), [][][]uint8{{{9}, {9}}}
+	scaled, standard := vision.Scale(b, flat, 2, 3).Name(), vision.PerImageStandardization(b, flat).Name()
+	out := must(run(t, b, nil, scaled, standard))
+	assert.Equal(t, []float32{2, 2}, must(tensor.Values[float32](out[scaled])))
+	assert.Equal(t, []float32{0, 0}, must(tensor.Values[float32](out[standard])))
+}
+
+func TestAnOpaqueAnimatedWebPDoesNotOverrunItsBuffer(t *testing.T) {
+	b := tf.NewBuilder()
+	vision.DecodeImage(b.Named("y"), b.Placeholder("file", tensor.String, nil), 0)
+	session := must(tf.NewSession(must(b.Build())))
+	defer session.Close()
+	decode := func(file []byte) (tf.Tensors, error) {
+		return session.Run(t.Context(), tf.Tensors{"file": tensor.Scalar(string(file))}, []string{"y"})
+	}
+	_, err := decode([]byte("short"))
+	assert.ErrorContains(t, err, "Unknown image file format")
+
+	out, err := decode(must(os.ReadFile(files + "animated.webp")))
+	if must(tf.Library()).Version < "2.21" {
+		assert.ErrorContains(t, err, "Unknown image file format")
+		return
+	}
+	require.NoError(t, err)
+	archive := must(os.ReadFile(files + "expected.npz"))
+	fromPillow := must(npy.ReadArchive(bytes.NewReader(archive), int64(len(archive))))["animated.webp/4"]
+	assert.True(t, tensor.Equal(fromPillow, out["y"]))
+}
