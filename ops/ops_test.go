@@ -30,7 +30,7 @@ func TestAMistakeNamesTheCallersLine(t *testing.T) {
 	_, _, line, _ := runtime.Caller(0)
 	ops.AddV2(b, int32(1), "text")
 	ops.Split(b, 0, []int32{1, 2, 3}, 2)
-	ops.PyFunc(b, nil, "token", nil) //nolint:staticcheck // it is meant to fail
+	ops.PyFunc(b, nil, "token", nil)
 	ops.Const(b, struct{}{})
 	_, err := b.Build()
 	for i := range 4 {

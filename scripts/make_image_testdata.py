@@ -70,7 +70,7 @@ def resize(source: np.ndarray, height: int, width: int, name: str) -> np.ndarray
         # One channel at a time, because Pillow would weigh the colours by alpha.
         resample = Image.Resampling[name.removeprefix("pillow_").upper()]
         planes = [Image.fromarray(plane).resize((width, height), resample) for plane in source.transpose(2, 0, 1)]
-        return np.stack(planes, -1).astype(np.float32)
+        return np.stack([np.array(plane) for plane in planes], -1).astype(np.float32)
     method = name.removesuffix("antialias").strip("_") or "bilinear"
     return tf.image.resize(source, (height, width), method, antialias="antialias" in name).numpy().astype(np.float32)
 

@@ -23,7 +23,7 @@ def config(kind: str, **fields: Any) -> dict[str, Any]:
 
 def configs() -> dict[str, dict[str, Any]]:
     # By default BEiT and DeiT stretch and then crop, which no option does.
-    uncropped = {"Beit": {"do_center_crop": False}, "DeiT": {"size": 224}}
+    uncropped: dict[str, dict[str, Any]] = {"Beit": {"do_center_crop": False}, "DeiT": {"size": 224}}
     return {f"{kind} defaults": config(kind, **uncropped.get(kind, {})) for kind in CLASSES} | {
         "resnet": {"feature_extractor_type": "ConvNextFeatureExtractor", "size": 224, "resample": 3, **IMAGENET},
         "crop_pct": config("ConvNext", size={"shortest_edge": 12}, crop_pct=0.7),

@@ -1,5 +1,3 @@
-// Package rawimage is an image over a decoder's own output, which package images
-// reads in place.
 package rawimage
 
 import (
