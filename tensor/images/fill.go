@@ -140,7 +140,11 @@ func (f *format) byteLines(img image.Image, p placement) lineWriter[uint8] {
 		write(y, line)
 		dst = dst[:len(line)]
 		for i, v := range line {
-			dst[i] = toByte(v)
+			level := int32(v + 0.5)
+			if uint32(level) > 255 { // a cubic overshoots
+				level = min(max(level, 0), 255)
+			}
+			dst[i] = uint8(level)
 		}
 	}
 }

@@ -117,17 +117,6 @@ func (f *format) filteredLines(img image.Image, p placement) lineWriter[float32]
 	}
 }
 
-// toByte rounds and clamps, with NaN as 0.
-func toByte(v float32) uint8 {
-	switch {
-	case v >= 255:
-		return 255
-	case v > 0:
-		return uint8(v + 0.5)
-	}
-	return 0
-}
-
 //go:noinline
 func addScaled(dst, line []float32, weight float32) {
 	line = line[:len(dst)]

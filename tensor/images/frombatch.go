@@ -93,7 +93,14 @@ func (f *format) denormalize(dst []uint8, line []float32) {
 	for c := range step {
 		mean, std := f.mean[c], f.std[c]
 		for i := c; i < len(line); i += step {
-			dst[i] = toByte(line[i]*std + mean)
+			switch v := line[i]*std + mean; {
+			case v >= 255:
+				dst[i] = 255
+			case v > 0:
+				dst[i] = uint8(v + 0.5)
+			default:
+				dst[i] = 0
+			}
 		}
 	}
 }
