@@ -162,7 +162,7 @@ func (b *Builder) try(what string, add func() (Output, error)) Output {
 		return out
 	}
 	if !errors.Is(err, errReported) && len(d.failures) < maxFailures {
-		d.failures = append(d.failures, fmt.Errorf("%s: %s: %w", usersLine(), what, err))
+		d.failures = append(d.failures, fmt.Errorf("%s: %w", strings.TrimSuffix(usersLine()+": "+what, ": "), err))
 	}
 	return Output{draft: d}
 }

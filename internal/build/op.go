@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
@@ -88,7 +89,8 @@ func unknownOp(opType string) error {
 		return err
 	}
 	near := errs.Suggest(opType, slices.Values(lists.Map(registered, (*tfpb.OpDef).GetName)))
-	return fmt.Errorf("the library has no such op%s", cmp.Or(near, "; load custom ops with tf.LoadOpLibrary"))
+	library, _ := cbridge.Load() // it has just listed its ops
+	return fmt.Errorf("the library has no such op (it is TensorFlow %s)%s", library.Version, cmp.Or(near, "; load custom ops with tf.LoadOpLibrary"))
 }
 
 // resolveInputs returns the tensors of each argument. It adds the constants and

@@ -8,6 +8,5 @@
 // user's limit, a core, its lane, its elements if it takes any, the limit that
 // lanes share, and a pool. Engine.mu is taken
 // before the locks of native.Session and graphdef.Index, and is never held
-// during a run. interrupts.starting is held only during the small runs that make
-// and signal its queues. The locks of claims and lateRuns are taken last.
+// during a run. The locks of claims and lateRuns are taken last.
 package engine

@@ -3,7 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,7 +44,7 @@ type Engine struct {
 
 	users       *inuse.Count
 	waitingRuns atomic.Int64 // the users that are runs of graphs that wait
-	claims      claims
+	claims      *sched.Claims
 	closing     chan struct{} // Close has been called
 	drained     chan struct{} // and no user is left
 	stopped     chan struct{} // and TensorFlow is doing nothing
@@ -64,7 +66,7 @@ func New(graphDef []byte, c Config, edits ...tfgraph.Edit) (*Engine, error) {
 	}
 	e := &Engine{
 		config: c, routes: map[string]*route{}, waitLanes: map[string]*waitLane{}, subsets: map[string]int{},
-		claims:  claims{made: map[string]int{}, released: map[string]int{}},
+		claims:  sched.NewClaims(),
 		closing: make(chan struct{}), drained: make(chan struct{}), stopped: make(chan struct{}), freed: make(chan struct{}),
 	}
 	e.users = inuse.New(func() { close(e.drained) })
@@ -178,4 +180,24 @@ func (e *Engine) shutDown() {
 	close(e.stopped)
 	e.session.Release()
 	close(e.freed)
+}
+
+// interruptPatience is how long interruptAll waits for the runs to stop.
+const interruptPatience = time.Second
+
+// interruptAll stops a closed engine's local runs before TF_CloseSession can. That
+// deadlocks if it cancels a run's side branch just as the run sends its true.
+func (e *Engine) interruptAll() {
+	if e.Remote() || e.waitingRuns.Load() == 0 {
+		return
+	}
+	e.mu.Lock()
+	waitLanes := slices.Collect(maps.Values(e.waitLanes))
+	e.mu.Unlock()
+	for _, l := range waitLanes {
+		l.interrupts.StopAll()
+	}
+	for deadline := time.Now().Add(interruptPatience); e.waitingRuns.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/interrupt"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/native"
 	"github.com/tensorbridge/tensorbridge/internal/sched"
@@ -45,7 +46,7 @@ type route struct {
 	graphdef.Traits
 	plan       *cbridge.Plan // its last input is the interrupt's, if there are interrupts
 	lane       *sched.Lane
-	interrupts *interrupts // nil for graphs that always finish
+	interrupts *interrupt.Set // nil for graphs that always finish
 	waits      bool
 	summed     map[graphdef.Endpoint]bool // the feeds that could reach AddN or ZerosLike
 	timings    sched.Timings
@@ -68,7 +69,7 @@ func (r *route) mayShareIterator(other *route) bool {
 // waitLane is a lane for graphs that loop or block, with the means to stop them.
 type waitLane struct {
 	lane       *sched.Lane
-	interrupts *interrupts
+	interrupts *interrupt.Set
 }
 
 func (e *Engine) allRoutes() []*route {
@@ -127,11 +128,11 @@ func (e *Engine) newRouteLocked(p path) (_ *route, err error) {
 		}
 		// Several loops can take a whole pool. A worker's is not ours to size, and
 		// branches that hold threads could fill it.
-		branch, err := r.interrupts.addBranch(graph, fetches, targets, r.HeldThreads > 1 && !r.Unstoppable && !e.Remote())
+		branch, err := r.interrupts.AddBranch(graph, fetches, targets, r.HeldThreads > 1 && !r.Unstoppable && !e.Remote())
 		if err != nil {
 			return nil, err
 		}
-		feeds, targets = append(feeds, r.interrupts.fed), slices.Concat(targets, branch)
+		feeds, targets = append(feeds, r.interrupts.Feed()), slices.Concat(targets, branch)
 	case e.Remote():
 		// The network can hold up any remote run. With a lane of their own, those
 		// that are stuck on one silent worker keep out no others.
@@ -170,7 +171,7 @@ func (e *Engine) joinWaitLaneLocked(r *route) error {
 		if len(r.Blockers) == 0 && !e.Remote() {
 			lane.Cores = sched.NewCores(e.lanes.cores)
 		}
-		interrupts, err := newInterrupts(e, lane.Size())
+		interrupts, err := interrupt.New(e.session, lane.Size(), e.Remote())
 		if err != nil {
 			return err
 		}

@@ -87,7 +87,7 @@ func (r *run) executeWaiting(stop context.Context) error {
 	e.waitingRuns.Add(1)
 	defer e.waitingRuns.Add(-1)
 	if len(r.route.Blockers) > 0 {
-		defer e.claims.notify()
+		defer e.claims.Notify()
 	}
 	start := sched.Now()
 	err := e.runInterruptibly(stop, r.route, r.frame, native.RunOptions(options))
@@ -97,6 +97,15 @@ func (r *run) executeWaiting(stop context.Context) error {
 		r.route.timings.RecordStopped(r.class, took)
 	}
 	return err
+}
+
+// runInterruptibly runs a frame of a route, and stops it if it can when ctx ends.
+// The caller has a place in the route's lane.
+func (e *Engine) runInterruptibly(ctx context.Context, r *route, frame *cbridge.Frame, options []byte) error {
+	if r.interrupts == nil {
+		return frame.Run(e.session.Native, options)
+	}
+	return r.interrupts.Run(ctx, frame, len(r.feeds), options, e.Closed)
 }
 
 // background is a run on a goroutine of its own, which its call can leave.

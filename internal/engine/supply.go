@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/tensorbridge/tensorbridge/internal/errs"
@@ -43,68 +42,6 @@ func (e *Engine) newSupplyCheckLocked(needed map[string]graphdef.Node, feeds []g
 	return s, err
 }
 
-// claims counts, by supply, the elements that started runs are about to take.
-type claims struct {
-	mu             sync.Mutex // guards the rest
-	made, released map[string]int
-	changed        chan struct{} // closed when a supply may have grown; nil if nobody waits
-}
-
-// claimTime is how long a run is given to take what it has claimed. Nothing shows
-// when it has, and it may go on for long afterwards.
-const claimTime = 100 * time.Millisecond
-
-// notify wakes the calls that wait for elements.
-func (c *claims) notify() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.changed != nil {
-		close(c.changed)
-		c.changed = nil
-	}
-}
-
-// snapshot comes before a probe, so that a claim which ends meanwhile still counts.
-func (c *claims) snapshot(wanted map[string]int) (released map[string]int, changed <-chan struct{}) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.changed == nil {
-		c.changed = make(chan struct{})
-	}
-	released = map[string]int{}
-	for name := range wanted {
-		released[name] = c.released[name]
-	}
-	return released, c.changed
-}
-
-// claim returns nil unless each supply has spare elements beyond the others' claims.
-func (c *claims) claim(wanted, spare, released map[string]int) (release func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for name, n := range spare {
-		if n < c.made[name]-released[name] {
-			return nil
-		}
-	}
-	for name, n := range wanted {
-		c.made[name] += n
-	}
-	once := sync.OnceFunc(func() {
-		defer c.notify()
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		for name, n := range wanted {
-			c.released[name] += n
-		}
-	})
-	timer := time.AfterFunc(claimTime, once)
-	return func() {
-		timer.Stop()
-		once()
-	}
-}
-
 // awaitElements waits until the call's takes would not have to, and claims their elements.
 func (c *Call) awaitElements() (release func(), err error) {
 	e, check := c.engine, c.route.supplyCheck
@@ -121,7 +58,7 @@ func (c *Call) awaitElements() (release func(), err error) {
 	// A run that ends wakes this at once. Polling finds what a loop, or another client, puts in.
 	const firstPoll, lastPoll = 100 * time.Microsecond, 10 * time.Millisecond
 	for poll := firstPoll; ; poll = min(2*poll, lastPoll) {
-		released, changed := e.claims.snapshot(wanted)
+		released, changed := e.claims.Snapshot(wanted)
 		spare, err := check.spareElements(c.ctx, wanted)
 		if err != nil {
 			return nil, err
@@ -129,7 +66,7 @@ func (c *Call) awaitElements() (release func(), err error) {
 		if err := errs.OfContext(c.ctx); err != nil {
 			return nil, err
 		}
-		if release := e.claims.claim(wanted, spare, released); release != nil {
+		if release := e.claims.Claim(wanted, spare, released); release != nil {
 			return release, nil
 		}
 		select {

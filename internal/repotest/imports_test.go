@@ -28,6 +28,7 @@ var layers = [][]string{
 	{"internal/checkpoint"},
 	{"internal/variables"},
 	{"internal/engine"},
+	{"internal/interrupt"},
 	{"internal/native"},
 	{"internal/tfgraph"},
 	{"internal/graphdef"},

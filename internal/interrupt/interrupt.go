@@ -1,13 +1,11 @@
-package engine
+package interrupt
 
 import (
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"slices"
 	"sync"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -21,17 +19,8 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// interrupts stops single runs of one lane, which TensorFlow's session API cannot do.
-//
-// When any op of a run fails, TensorFlow cancels the run's loops and blocked
-// ops. So each run gets a side branch that waits for a bool from a queue, and
-// asserts it. The run itself sends true when its real work is done; an interrupt
-// sends false first.
-//
-// The queue's handle is fed, so all runs share one compiled graph while each has
-// a queue to itself. It is fed inside an Optional variant, because a bare
-// resource does not survive the C API.
-type interrupts struct {
+// Set holds a queue for each of the runs that one lane admits.
+type Set struct {
 	session     *cbridge.Session
 	fed, handle string
 	watch       string // the side branch
@@ -59,11 +48,11 @@ var (
 	stopMessage  = tensor.Scalar("tensorbridge stopped this run")
 )
 
-// newInterrupts adds a queue for each place in a lane.
-func newInterrupts(e *Engine, size int) (*interrupts, error) {
+// New adds the nodes for size runs at once. The session frees the Set.
+func New(session *native.Session, size int, remote bool) (*Set, error) {
 	n := graphdef.NewNodes(graphdef.Host)
-	x := &interrupts{
-		session: e.session.Native, fed: n.Placeholder(tensor.Variant), stopping: make(chan struct{}, max(4, e.lanes.cores)),
+	x := &Set{
+		session: session.Native, fed: n.Placeholder(tensor.Variant), stopping: make(chan struct{}, max(4, native.Cores())),
 		idle: make(chan int, size), queues: make([]*cbridge.Tensor, size), stale: make([]bool, size),
 	}
 	handles := make([]string, size)
@@ -71,25 +60,30 @@ func newInterrupts(e *Engine, size int) (*interrupts, error) {
 		handles[i] = n.Add("OptionalFromValue", nil, n.Add("FIFOQueueV2", graphdef.Attrs{"component_types": oneBool, "shapes": oneScalar}))
 		x.idle <- i
 	}
-	e.nameQueues(&tfpb.GraphDef{Node: n.List})
+	if !remote { // there, named queues would outlive the session
+		graphdef.NameResources(&tfpb.GraphDef{Node: n.List}, graphdef.IsUnnamedQueue)
+	}
 	x.handle = n.Add("OptionalGetValue", unwrapAttrs, x.fed)
 	x.watch = n.Add("Assert", assertAttrs, n.Add("QueueDequeueV2", dequeueAttrs, x.handle), n.Const(stopMessage))
 	stop := n.Add("QueueEnqueueV2", nil, x.handle, n.Const(tensor.Scalar(false)))
 	drain := n.Add("QueueDequeueManyV2", dequeueAttrs, x.handle, n.Add("QueueSizeV2", nil, x.handle))
 
-	graph, failures := e.Graph(), make([]error, 4)
+	graph, failures := session.Graph, make([]error, 4)
 	failures[0] = graph.Add(n.List...)
 	x.open, failures[1] = graph.Plan(nil, handles, nil)
 	x.stop, failures[2] = graph.Plan([]string{x.fed}, nil, []string{stop})
 	x.drain, failures[3] = graph.Plan([]string{x.fed}, nil, []string{drain})
-	e.session.Own(x)
+	session.Own(x)
 	return x, errors.Join(failures...)
 }
 
-// addBranch adds the side branch for a run, and returns its targets. The branch
+// Feed names the input that a run's plan must have last.
+func (x *Set) Feed() string { return x.fed }
+
+// AddBranch adds the side branch for a run, and returns its targets. The branch
 // needs a thread to fail on, so if loops could take them all, it must hold one.
-// The caller holds Engine.mu.
-func (x *interrupts) addBranch(graph *tfgraph.Graph, fetches, targets []string, holdThread bool) ([]string, error) {
+// Calls to it must not overlap.
+func (x *Set) AddBranch(graph *tfgraph.Graph, fetches, targets []string, holdThread bool) ([]string, error) {
 	watch := x.watch
 	if holdThread {
 		if err := x.addThreadWatch(graph); err != nil {
@@ -108,7 +102,7 @@ func (x *interrupts) addBranch(graph *tfgraph.Graph, fetches, targets []string, 
 
 // addThreadWatch adds the side branch as a function for the single-threaded
 // executor, which waits for a dequeue and then goes on, on one thread.
-func (x *interrupts) addThreadWatch(graph *tfgraph.Graph) error {
+func (x *Set) addThreadWatch(graph *tfgraph.Graph) error {
 	if x.threadWatch != "" {
 		return nil
 	}
@@ -145,13 +139,9 @@ func (x *interrupts) addThreadWatch(graph *tfgraph.Graph) error {
 	return graph.Add(n.List...)
 }
 
-// runInterruptibly runs a frame of a route, and stops it if it can when ctx ends.
-// The caller has a place in the route's lane.
-func (e *Engine) runInterruptibly(ctx context.Context, r *route, frame *cbridge.Frame, options []byte) error {
-	x := r.interrupts
-	if x == nil {
-		return frame.Run(e.session.Native, options)
-	}
+// Run runs a frame whose plan has the side branch, and stops it when ctx ends. slot
+// is the position of Feed among its inputs. closed reports whether StopAll has begun.
+func (x *Set) Run(ctx context.Context, frame *cbridge.Frame, slot int, options []byte, closed func() bool) error {
 	i := <-x.idle // never waits: the lane admits no more runs than it has queues
 	defer func() { x.idle <- i }()
 	if err := x.ready(i); err != nil {
@@ -160,10 +150,10 @@ func (e *Engine) runInterruptibly(ctx context.Context, r *route, frame *cbridge.
 	if err := errs.OfContext(ctx); err != nil { // starting is slow
 		return err
 	}
-	if e.Closed() { // emptying the queue may have undone interruptAll
+	if closed() { // emptying the queue may have undone StopAll
 		return errs.ErrModelClosed
 	}
-	frame.Borrow(len(r.feeds), x.queues[i])
+	frame.Borrow(slot, x.queues[i])
 	sent := make(chan struct{})
 	cancelStop := context.AfterFunc(ctx, func() {
 		defer close(sent)
@@ -182,7 +172,7 @@ func (e *Engine) runInterruptibly(ctx context.Context, r *route, frame *cbridge.
 }
 
 // ready makes queue i exist and be empty.
-func (x *interrupts) ready(i int) error {
+func (x *Set) ready(i int) error {
 	if err := x.start(); err != nil || !x.stale[i] {
 		return err
 	}
@@ -193,7 +183,7 @@ func (x *interrupts) ready(i int) error {
 
 // start makes the queues. It also runs each plan of an interrupt once, because
 // TensorFlow compiles a plan at its first run and an interrupt must not wait for that.
-func (x *interrupts) start() error {
+func (x *Set) start() error {
 	x.starting.Lock()
 	defer x.starting.Unlock()
 	if x.started {
@@ -214,34 +204,15 @@ func (x *interrupts) start() error {
 	return err
 }
 
-func (x *interrupts) runOn(queue int, plan *cbridge.Plan) error {
+func (x *Set) runOn(queue int, plan *cbridge.Plan) error {
 	frame := cbridge.NewFrame(plan)
 	defer frame.Finish()
 	frame.Borrow(0, x.queues[queue])
 	return frame.Run(x.session, native.Inline)
 }
 
-// interruptPatience is how long interruptAll waits for the runs to stop.
-const interruptPatience = time.Second
-
-// interruptAll stops a closed engine's local runs before TF_CloseSession can. That
-// deadlocks if it cancels a run's side branch just as the run sends its true.
-func (e *Engine) interruptAll() {
-	if e.Remote() || e.waitingRuns.Load() == 0 {
-		return
-	}
-	e.mu.Lock()
-	waitLanes := slices.Collect(maps.Values(e.waitLanes))
-	e.mu.Unlock()
-	for _, l := range waitLanes {
-		l.interrupts.stopAll()
-	}
-	for deadline := time.Now().Add(interruptPatience); e.waitingRuns.Load() > 0 && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
-}
-
-func (x *interrupts) stopAll() {
+// StopAll stops every run.
+func (x *Set) StopAll() {
 	x.starting.Lock()
 	defer x.starting.Unlock()
 	for i := 0; x.started && i < len(x.queues); i++ {
@@ -250,7 +221,7 @@ func (x *interrupts) stopAll() {
 }
 
 // Delete frees the handles, once nothing runs.
-func (x *interrupts) Delete() {
+func (x *Set) Delete() {
 	for _, queue := range x.queues {
 		if queue != nil {
 			queue.Delete()
