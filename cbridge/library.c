@@ -41,3 +41,8 @@ const char *tb_version(void *library) {
   const char *(*version)(void) = dlsym(library, "TF_Version");
   return version ? version() : NULL;
 }
+
+int tb_ask(void *library, const char *symbol) {
+  _Bool (*ask)(void) = dlsym(library, symbol);
+  return ask ? ask() : -1;
+}

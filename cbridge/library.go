@@ -32,6 +32,8 @@ type Library struct {
 	Source  string // how it was found
 	Version string
 	Shared  bool // other code in the process had loaded it already
+
+	handle unsafe.Pointer
 }
 
 var (
@@ -136,6 +138,7 @@ func open(file string, onlyIfLoaded bool) (unsafe.Pointer, error) {
 func bind(handle unsafe.Pointer, library Library) (Library, error) {
 	var texts cStrings
 	defer texts.free()
+	library.handle = handle
 	library.Version = C.GoString(C.tb_version(handle))
 	library.Path = C.GoString(C.tb_file_of(handle, texts.add("TF_Version")))
 	if resolved, err := filepath.EvalSymlinks(library.Path); err == nil {
@@ -150,6 +153,14 @@ func bind(handle unsafe.Pointer, library Library) (Library, error) {
 			library.Path, library.Version, C.GoString(missing), installAdvice)
 	}
 	return library, nil
+}
+
+// MayUseOneDNN is false if TensorFlow says that oneDNN is off. It decides once, by
+// the processor and TF_ENABLE_ONEDNN_OPTS, and only its C++ API tells.
+func (l Library) MayUseOneDNN() bool {
+	var texts cStrings
+	defer texts.free()
+	return C.tb_ask(l.handle, texts.add("_ZN10tensorflow12IsMKLEnabledEv")) != 0
 }
 
 // Older reports whether TensorFlow version a is of an earlier release than b.

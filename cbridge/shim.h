@@ -22,6 +22,8 @@ void *tb_open(const char *path, int flags, char **error);
 const char *tb_file_of(void *library, const char *symbol);
 // tb_version returns what the library's TF_Version says, or NULL if it has none.
 const char *tb_version(void *library);
+// tb_ask calls a function of the library that returns a bool, or returns -1 if there is none.
+int tb_ask(void *library, const char *symbol);
 // tb_bind resolves all of api.h. It returns the first missing name, or NULL.
 const char *tb_bind(void *library);
 

@@ -61,7 +61,7 @@ func wrap(err error, doing ...string) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("tf: %s: %w", strings.TrimSpace(strings.Join(doing, " ")), err)
+	return fmt.Errorf("tf: %s: %w", strings.TrimSpace(strings.Join(doing, " ")), errs.Advise(err))
 }
 
 func wrapCall(key string, err error) error { return wrap(err, "call", key) }
