@@ -56,9 +56,9 @@ func BindLazily() {
 //
 //   - a copy that is already in the process;
 //   - the file or folder in TENSORBRIDGE_LIB, and nothing else if that is set;
+//   - the active virtual environment, then the active conda environment;
 //   - the per-user install, $XDG_DATA_HOME/tensorbridge/tensorflow;
 //   - the dynamic loader's path and the usual prefixes;
-//   - the active conda environment;
 //   - the tensorflow package in the usual site-packages folders.
 //
 // It never looks in the current folder.
@@ -112,6 +112,14 @@ func find() (Library, error) {
 
 // open returns a handle that has TensorFlow's session API.
 func open(file string, onlyIfLoaded bool) (unsafe.Pointer, error) {
+	handle, err := dlopen(file, onlyIfLoaded)
+	if err == nil && C.tb_version(handle) == nil {
+		return nil, fmt.Errorf("%s does not hold TensorFlow's C API", file)
+	}
+	return handle, err
+}
+
+func dlopen(file string, onlyIfLoaded bool) (unsafe.Pointer, error) {
 	var texts cStrings
 	defer texts.free()
 	var path, reason *C.char
@@ -126,9 +134,6 @@ func open(file string, onlyIfLoaded bool) (unsafe.Pointer, error) {
 	if handle == nil {
 		defer C.free(unsafe.Pointer(reason))
 		return nil, errors.New(C.GoString(reason))
-	}
-	if C.tb_version(handle) == nil {
-		return nil, fmt.Errorf("%s does not hold TensorFlow's C API", file)
 	}
 	return handle, nil
 }
@@ -145,9 +150,10 @@ func bind(handle unsafe.Pointer, library Library) (Library, error) {
 		library.Path = resolved
 	}
 	if Older(library.Version, minVersion) {
-		return Library{}, fmt.Errorf("%s is TensorFlow %s, and tensorbridge needs %s or later. %s",
-			library.Path, library.Version, minVersion, installAdvice)
+		return Library{}, fmt.Errorf("%s is TensorFlow %s, and tensorbridge needs %s or later (found through: %s). %s",
+			library.Path, library.Version, minVersion, library.Source, installAdvice)
 	}
+	library.preloadCUSolver()
 	if missing := C.tb_bind(handle); missing != nil {
 		return Library{}, fmt.Errorf("%s (TensorFlow %s) lacks %s. %s",
 			library.Path, library.Version, C.GoString(missing), installAdvice)
@@ -157,10 +163,13 @@ func bind(handle unsafe.Pointer, library Library) (Library, error) {
 
 // MayUseOneDNN is false if TensorFlow says that oneDNN is off. It decides once, by
 // the processor and TF_ENABLE_ONEDNN_OPTS, and only its C++ API tells.
-func (l Library) MayUseOneDNN() bool {
+func (l Library) MayUseOneDNN() bool { return l.ask("_ZN10tensorflow12IsMKLEnabledEv") != 0 }
+
+// ask returns 0 or 1 from a C++ function that returns a bool, or -1 if the library lacks it.
+func (l Library) ask(symbol string) int {
 	var texts cStrings
 	defer texts.free()
-	return C.tb_ask(l.handle, texts.add("_ZN10tensorflow12IsMKLEnabledEv")) != 0
+	return int(C.tb_ask(l.handle, texts.add(symbol)))
 }
 
 // Older reports whether TensorFlow version a is of an earlier release than b.

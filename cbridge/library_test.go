@@ -73,10 +73,11 @@ func TestSearchGoesInTheDocumentedOrder(t *testing.T) {
 	for _, step := range [][2]string{ // from last to first
 		{"home/.local/lib/python3.12/site-packages/tensorflow", "pip's tensorflow package: home/.local"},
 		{"pyenv/versions/3.11.7/lib/python3.11/site-packages/tensorflow", "pip's tensorflow package: pyenv"},
-		{"v[env]/lib64/python3.11/dist-packages/tensorflow", "pip's tensorflow package: v[env]"},
-		{"conda/lib", "the conda environment: conda/lib"},
 		{"ld", "the system's libraries: ld"},
 		{"home/.local/share/tensorbridge/tensorflow/lib", "the per-user install: home/.local/share/tensorbridge/tensorflow"},
+		{"conda/lib/python3.12/site-packages/tensorflow", "pip's package in the conda environment: conda"},
+		{"conda/lib", "the conda environment: conda/lib"},
+		{"v[env]/lib64/python3.11/dist-packages/tensorflow", "the virtual environment: v[env]"},
 	} {
 		linkLibrary(t, root, step[0])
 		assert.Equal(t, step[1], firstFound(root, env))

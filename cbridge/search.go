@@ -50,13 +50,17 @@ func searchPlaces(getenv func(string) string) []place {
 	if runtime.GOOS == "darwin" {
 		loaderPath = filepath.SplitList(getenv("DYLD_LIBRARY_PATH"))
 	}
-	pythons := append(filepath.SplitList(getenv("PYTHONPATH")), getenv("VIRTUAL_ENV"), getenv("CONDA_PREFIX"))
+	pythons := filepath.SplitList(getenv("PYTHONPATH"))
 	for _, bin := range filepath.SplitList(getenv("PATH")) {
 		if base := filepath.Base(bin); base == "bin" || base == "shims" {
 			pythons = append(pythons, filepath.Join(bin, ".."))
 		}
 	}
 	places := []place{
+		// The user chose these for this shell, so a CPU library that was installed once must not hide their GPU wheel.
+		{source: "the virtual environment", paths: []string{getenv("VIRTUAL_ENV")}, packages: true},
+		{source: "the conda environment", paths: []string{under("CONDA_PREFIX", "lib")}},
+		{source: "pip's package in the conda environment", paths: []string{getenv("CONDA_PREFIX")}, packages: true},
 		{source: "the per-user install", paths: []string{filepath.Join(data, "tensorbridge", "tensorflow")}},
 		{
 			source: "the system's libraries",
@@ -65,7 +69,6 @@ func searchPlaces(getenv func(string) string) []place {
 			// Linux when its path has an empty or relative entry.
 			byName: runtime.GOOS == "linux" && !slices.ContainsFunc(loaderPath, isRelative),
 		},
-		{source: "the conda environment", paths: []string{under("CONDA_PREFIX", "lib")}},
 		{source: "pip's tensorflow package", paths: append(pythons, under("HOME", ".local"), "/usr/local", "/usr"), packages: true},
 	}
 	for i := range places {

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+const childMarker = "TENSORBRIDGE_TEST_CHILD"
+
 // inOwnProcess runs the test again in a child, where TensorFlow has not started
 // yet, and returns true only there.
 func inOwnProcess(t *testing.T, env ...string) bool {
@@ -21,14 +23,13 @@ func inOwnProcess(t *testing.T, env ...string) bool {
 // outputOfOwnProcess is inOwnProcess, and gives the parent what the child printed.
 func outputOfOwnProcess(t *testing.T, env ...string) (_ string, isChild bool) {
 	t.Helper()
-	const marker = "TENSORBRIDGE_TEST_CHILD"
-	if os.Getenv(marker) != "" {
+	if os.Getenv(childMarker) != "" {
 		return "", true
 	}
 	self, err := os.Executable()
 	require.NoError(t, err)
 	child := exec.Command(self, "-test.v", "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$")
-	child.Env = append(append(os.Environ(), marker+"=1", "GORACE=atexit_sleep_ms=0"), env...)
+	child.Env = append(append(os.Environ(), childMarker+"=1", "GORACE=atexit_sleep_ms=0"), env...)
 	output, err := child.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	require.Contains(t, string(output), "--- PASS: "+t.Name())

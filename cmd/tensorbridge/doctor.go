@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"runtime"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -10,12 +11,13 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	var asJSON bool
+	var asJSON, isProbe bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Show which TensorFlow is used, and its devices",
 		Long: `Open TensorFlow's library, and show its version, its file, how it was found and
-the devices it sees. If none is found, list the places tried and how to install it.`,
+the devices it sees, with its reasons for skipping a GPU. If no library is found,
+list the places tried and how to install it.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.quietly(func([]string) error {
@@ -23,10 +25,17 @@ the devices it sees. If none is found, list the places tried and how to install 
 			if err != nil {
 				return err
 			}
+			if !isProbe {
+				if r.GPUNotes, err = whyGPUsAreSkipped(slices.ContainsFunc(r.Devices, device.isGPU)); err != nil {
+					return err
+				}
+			}
 			return show(a.stdout, r, asJSON)
 		}),
 	}
 	addJSONFlag(cmd, &asJSON)
+	cmd.Flags().BoolVar(&isProbe, probeFlag, false, "")
+	cmd.Flags().Lookup(probeFlag).Hidden = true
 	return cmd
 }
 
@@ -42,6 +51,7 @@ type diagnosis struct {
 	Library    text     `json:"library"`
 	Source     text     `json:"source"`
 	Devices    []device `json:"devices"`
+	GPUNotes   []text   `json:"gpu_notes,omitempty"`
 }
 
 type device struct {
@@ -49,6 +59,8 @@ type device struct {
 	Type        string `json:"type"`
 	MemoryBytes int64  `json:"memory_bytes"`
 }
+
+func (d device) isGPU() bool { return d.Type == "GPU" }
 
 func diagnose() (*diagnosis, error) {
 	info, err := library()
@@ -82,6 +94,9 @@ func (d *diagnosis) table() table {
 		} else {
 			t.add("device", fmt.Sprintf("%s, %d MiB", device.Name, device.MemoryBytes>>20))
 		}
+	}
+	for _, note := range d.GPUNotes {
+		t.add("GPU skipped", string(note))
 	}
 	return t
 }

@@ -90,7 +90,7 @@ func cancelAndRelease(s *native.Session) {
 }
 
 func (e *Engine) open(graph *tfgraph.Graph, graphDef []byte, config *tfpb.ConfigProto, edits []tfgraph.Edit) error {
-	all, err := graph.Import(graphDef, append(edits, e.nameQueues, e.blockWrongFusions)...)
+	all, err := graph.Import(graphDef, append(edits, e.nameQueues, e.avoidTensorFlowFaults)...)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (e *Engine) nameQueues(def *tfpb.GraphDef) bool {
 
 // Import adds a serialized GraphDef to a growing Engine, which the caller has entered.
 func (e *Engine) Import(graphDef []byte) error {
-	_, err := e.Graph().Import(graphDef, e.nameQueues, e.blockWrongFusions)
+	_, err := e.Graph().Import(graphDef, e.nameQueues, e.avoidTensorFlowFaults)
 	return err
 }
 

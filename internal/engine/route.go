@@ -106,7 +106,7 @@ func (e *Engine) routeLocked(p path) (*route, error) {
 }
 
 func (e *Engine) newRouteLocked(p path) (_ *route, err error) {
-	graph, added := e.Graph(), graphdef.NewNodes("")
+	graph, added := e.Graph(), graphdef.NewNodes(graphdef.Host)
 	feeds, fetches := lists.Map(p.feeds, graphdef.Endpoint.String), lists.Map(p.fetches, graphdef.Endpoint.String)
 	for i, fetch := range p.fetches {
 		if slices.Contains(p.feeds, fetch) { // TensorFlow refuses to fetch what is fed

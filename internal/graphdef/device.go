@@ -35,6 +35,19 @@ func ParseDevice(name string) (d Device, err error) {
 	return d, nil
 }
 
+func (d Device) String() string {
+	name := ""
+	for i, label := range []string{"/job:", "/replica:", "/task:"} {
+		if part := *d.parts()[i]; part != "" {
+			name += label + part
+		}
+	}
+	if d.Type == "" {
+		return name
+	}
+	return name + "/device:" + d.Type + ":" + cmp.Or(d.Number, "*")
+}
+
 // LocalDevice returns a device's name as "/device:GPU:0", without its job and
 // task. It also takes "GPU:0". A name that it cannot read comes back as it is.
 func LocalDevice(name string) string {

@@ -32,6 +32,9 @@ func FeedOf(t *tensor.Tensor) cbridge.Feed {
 // NewTensor makes a TF_Tensor on the host from a tensor in Go's memory or on a device.
 func NewTensor(t *tensor.Tensor) (*cbridge.Tensor, int, error) {
 	if kept := KeptOf(t); kept != nil {
+		if kept.split != nil {
+			return joinSplit(kept.split)
+		}
 		resolved, err := kept.handle.Resolve()
 		return resolved, 0, err
 	}

@@ -3,6 +3,7 @@ package native
 import (
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/internal/errs"
@@ -73,6 +74,9 @@ func (d *Devices) Copy(t *tensor.Tensor, device string) (*tensor.Tensor, error) 
 		return nil, err
 	}
 	defer a.Release()
+	if t.DType() == tensor.Variant && !strings.HasPrefix(device, "/device:CPU:") {
+		return d.copySplit(t, device)
+	}
 
 	source, size, done, err := d.handleTo(t)
 	if err != nil {

@@ -21,7 +21,7 @@ var intraOpPool struct {
 }
 
 // withIntraOpPool calls create, which makes a local session or context, with
-// the serialized config. The first one fixes the pool's size.
+// the serialized config. The first one fixes the pool's size, and the GPU options.
 func withIntraOpPool(c *tfpb.ConfigProto, create func(config []byte) error) error {
 	intraOpPool.Lock()
 	defer intraOpPool.Unlock()
@@ -43,6 +43,10 @@ func withIntraOpPool(c *tfpb.ConfigProto, create func(config []byte) error) erro
 			"for the first model or session in this process; pass the option there", asked, size)
 	}
 	c.IntraOpParallelismThreads = size
+	if err := followFirstGPUOptionsLocked(c); err != nil {
+		return err
+	}
+	c.PluggableDeviceOptions = cmp.Or(c.PluggableDeviceOptions, c.GpuOptions) // a plugin's GPUs go by these
 	config, err := proto.Marshal(c)
 	if err != nil {
 		return err
@@ -51,6 +55,9 @@ func withIntraOpPool(c *tfpb.ConfigProto, create func(config []byte) error) erro
 		return err
 	}
 	intraOpPool.threads = size
+	if firstGPUConfig == nil && mayUseGPUs(c) {
+		firstGPUConfig = proto.CloneOf(c)
+	}
 	return nil
 }
 

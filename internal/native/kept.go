@@ -8,13 +8,14 @@ import (
 )
 
 // Kept is the storage of an opaque tensor: a TF_Tensor that a call left on the
-// host, or a handle to a value on a device.
+// host, a handle to a value on a device, or a variant whose parts are on one.
 type Kept struct {
 	Tensor *cbridge.Tensor // nil for a value on a device
 	Device string
 
 	handle   *cbridge.Handle
 	context  *cbridge.Context // the handle's
+	split    *tensor.Tensor   // in place of a handle, for a variant on a GPU
 	sessions []*Session       // those that a variant could point into
 }
 

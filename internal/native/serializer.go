@@ -1,9 +1,12 @@
 package native
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
+	"unsafe"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
@@ -68,30 +71,56 @@ func DecodeVariant(from *cbridge.Tensor, limits tensor.Limits) (*tensor.Tensor, 
 	// TensorFlow survives one element that is too large to serialize, but
 	// crashes on several that reach 2 GiB together.
 	elements, total := make([]tensor.VariantData, countOf(&value)), 0
+	left := limits
+	left.MaxElements = cmp.Or(left.MaxElements, math.MaxInt32)
 	for i := range elements {
-		size, err := s.decodeElement(&elements[i], from, i, limits)
+		t, size, err := s.decodeElement(from, i, left)
+		if err == nil && i < len(elements)-1 {
+			err = spend(&left, t)
+		}
+		if i > 0 && errors.Is(err, tensor.ErrLimit) {
+			return nil, 0, fmt.Errorf("%w: its first %d elements together pass %+v; %s", tensor.ErrLimit, i+1, limits, keepInstead)
+		}
 		if err != nil {
 			return nil, 0, err
 		}
-		total += size
+		elements[i], total = storage.Elements[tensor.VariantData]((*storage.Array)(t))[0], total+size
 	}
 	t, err := tensor.FromSlice(elements, value.Shape)
 	return t, total, err
 }
 
-func (s *serializer) decodeElement(into *tensor.VariantData, from *cbridge.Tensor, i int, limits tensor.Limits) (int, error) {
+func (s *serializer) decodeElement(from *cbridge.Tensor, i int, limits tensor.Limits) (*tensor.Tensor, int, error) {
 	frame := cbridge.NewFrame(s.element)
 	defer frame.Finish()
 	index := FeedOf(tensor.Scalar(int64(i)))
 	if _, err := frame.Copy(1, &index, false); err != nil {
-		return 0, err
+		return nil, 0, err
 	}
-	t, size, err := s.decode(frame, from, limits)
-	if err != nil {
-		return 0, err
+	return s.decode(frame, from, limits)
+}
+
+// spend takes a decoded variant's memory and elements from the limits, and fails if
+// nothing is left. The default for MaxBytes grows with the input, so it stays as it is.
+func spend(left *tensor.Limits, t *tensor.Tensor) error {
+	bytes, elements := 0, t.NumElements()
+	_ = eachVariant(t, func(v *tensor.VariantData) error { // t is in Go memory
+		bytes += int(unsafe.Sizeof(*v)) + len(v.TypeName) + len(v.Metadata)
+		for _, nested := range v.Tensors {
+			bytes += int(unsafe.Sizeof(nested)+unsafe.Sizeof(*nested)) + nested.NumBytes()
+			if nested.DType() == tensor.String {
+				bytes += nested.NumElements() * int(unsafe.Sizeof(""))
+			}
+			elements += nested.NumElements()
+		}
+		return nil
+	})
+	if int64(elements) >= left.MaxElements || left.MaxBytes > 0 && int64(bytes) >= left.MaxBytes {
+		return tensor.ErrLimit
 	}
-	*into = storage.Elements[tensor.VariantData]((*storage.Array)(t))[0]
-	return size, nil
+	left.MaxElements -= int64(elements)
+	left.MaxBytes = max(left.MaxBytes-int64(bytes), 0)
+	return nil
 }
 
 const keepInstead = "to pass it on to another call, leave it in TensorFlow with tf.KeepOutputs"

@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"internal/interrupt"},
 	{"internal/native"},
 	{"internal/tfgraph"},
-	{"internal/graphdef"},
+	{"internal/graphdef", "internal/standingpu"},
 	{"cbridge"},
 	{"internal/sched"},
 	{"shmqueue", "internal/codectest"},

@@ -1139,9 +1139,10 @@ func (x *SaverDef) GetRestoreOpName() string {
 }
 
 type CollectionDef struct {
-	state         protoimpl.MessageState  `protogen:"open.v1"`
-	NodeList      *CollectionDef_NodeList `protobuf:"bytes,1,opt,name=node_list,json=nodeList,proto3" json:"node_list,omitempty"`
-	AnyList       *CollectionDef_AnyList  `protobuf:"bytes,5,opt,name=any_list,json=anyList,proto3" json:"any_list,omitempty"`
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	NodeList      *CollectionDef_NodeList  `protobuf:"bytes,1,opt,name=node_list,json=nodeList,proto3" json:"node_list,omitempty"`
+	BytesList     *CollectionDef_BytesList `protobuf:"bytes,2,opt,name=bytes_list,json=bytesList,proto3" json:"bytes_list,omitempty"`
+	AnyList       *CollectionDef_AnyList   `protobuf:"bytes,5,opt,name=any_list,json=anyList,proto3" json:"any_list,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1183,11 +1184,62 @@ func (x *CollectionDef) GetNodeList() *CollectionDef_NodeList {
 	return nil
 }
 
+func (x *CollectionDef) GetBytesList() *CollectionDef_BytesList {
+	if x != nil {
+		return x.BytesList
+	}
+	return nil
+}
+
 func (x *CollectionDef) GetAnyList() *CollectionDef_AnyList {
 	if x != nil {
 		return x.AnyList
 	}
 	return nil
+}
+
+type VariableDef struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	InitializerName string                 `protobuf:"bytes,2,opt,name=initializer_name,json=initializerName,proto3" json:"initializer_name,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *VariableDef) Reset() {
+	*x = VariableDef{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VariableDef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VariableDef) ProtoMessage() {}
+
+func (x *VariableDef) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VariableDef.ProtoReflect.Descriptor instead.
+func (*VariableDef) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *VariableDef) GetInitializerName() string {
+	if x != nil {
+		return x.InitializerName
+	}
+	return ""
 }
 
 type AssetFileDef struct {
@@ -1200,7 +1252,7 @@ type AssetFileDef struct {
 
 func (x *AssetFileDef) Reset() {
 	*x = AssetFileDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1264,7 @@ func (x *AssetFileDef) String() string {
 func (*AssetFileDef) ProtoMessage() {}
 
 func (x *AssetFileDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[17]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1277,7 @@ func (x *AssetFileDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssetFileDef.ProtoReflect.Descriptor instead.
 func (*AssetFileDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AssetFileDef) GetTensorInfo() *TensorInfo {
@@ -1253,7 +1305,7 @@ type SignatureDef struct {
 
 func (x *SignatureDef) Reset() {
 	*x = SignatureDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1265,7 +1317,7 @@ func (x *SignatureDef) String() string {
 func (*SignatureDef) ProtoMessage() {}
 
 func (x *SignatureDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[18]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1278,7 +1330,7 @@ func (x *SignatureDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignatureDef.ProtoReflect.Descriptor instead.
 func (*SignatureDef) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{18}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SignatureDef) GetInputs() map[string]*TensorInfo {
@@ -1315,7 +1367,7 @@ type TensorInfo struct {
 
 func (x *TensorInfo) Reset() {
 	*x = TensorInfo{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1379,7 @@ func (x *TensorInfo) String() string {
 func (*TensorInfo) ProtoMessage() {}
 
 func (x *TensorInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[19]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1392,7 @@ func (x *TensorInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo.ProtoReflect.Descriptor instead.
 func (*TensorInfo) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TensorInfo) GetName() string {
@@ -1388,13 +1440,14 @@ type ConfigProto struct {
 	OperationTimeoutInMs      int64                  `protobuf:"varint,11,opt,name=operation_timeout_in_ms,json=operationTimeoutInMs,proto3" json:"operation_timeout_in_ms,omitempty"`
 	SessionInterOpThreadPool  []*ThreadPoolOption    `protobuf:"bytes,12,rep,name=session_inter_op_thread_pool,json=sessionInterOpThreadPool,proto3" json:"session_inter_op_thread_pool,omitempty"`
 	IsolateSessionState       bool                   `protobuf:"varint,15,opt,name=isolate_session_state,json=isolateSessionState,proto3" json:"isolate_session_state,omitempty"`
+	PluggableDeviceOptions    *GPUOptions            `protobuf:"bytes,18,opt,name=pluggable_device_options,json=pluggableDeviceOptions,proto3" json:"pluggable_device_options,omitempty"`
 	unknownFields             protoimpl.UnknownFields
 	sizeCache                 protoimpl.SizeCache
 }
 
 func (x *ConfigProto) Reset() {
 	*x = ConfigProto{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[20]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1459,7 @@ func (x *ConfigProto) String() string {
 func (*ConfigProto) ProtoMessage() {}
 
 func (x *ConfigProto) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[20]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1472,7 @@ func (x *ConfigProto) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigProto.ProtoReflect.Descriptor instead.
 func (*ConfigProto) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{20}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ConfigProto) GetDeviceCount() map[string]int32 {
@@ -1478,6 +1531,13 @@ func (x *ConfigProto) GetIsolateSessionState() bool {
 	return false
 }
 
+func (x *ConfigProto) GetPluggableDeviceOptions() *GPUOptions {
+	if x != nil {
+		return x.PluggableDeviceOptions
+	}
+	return nil
+}
+
 type GPUOptions struct {
 	state                       protoimpl.MessageState `protogen:"open.v1"`
 	PerProcessGpuMemoryFraction float64                `protobuf:"fixed64,1,opt,name=per_process_gpu_memory_fraction,json=perProcessGpuMemoryFraction,proto3" json:"per_process_gpu_memory_fraction,omitempty"`
@@ -1489,7 +1549,7 @@ type GPUOptions struct {
 
 func (x *GPUOptions) Reset() {
 	*x = GPUOptions{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1561,7 @@ func (x *GPUOptions) String() string {
 func (*GPUOptions) ProtoMessage() {}
 
 func (x *GPUOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[21]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1574,7 @@ func (x *GPUOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPUOptions.ProtoReflect.Descriptor instead.
 func (*GPUOptions) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{21}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GPUOptions) GetPerProcessGpuMemoryFraction() float64 {
@@ -1548,7 +1608,7 @@ type ThreadPoolOption struct {
 
 func (x *ThreadPoolOption) Reset() {
 	*x = ThreadPoolOption{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[22]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1560,7 +1620,7 @@ func (x *ThreadPoolOption) String() string {
 func (*ThreadPoolOption) ProtoMessage() {}
 
 func (x *ThreadPoolOption) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[22]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1573,7 +1633,7 @@ func (x *ThreadPoolOption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThreadPoolOption.ProtoReflect.Descriptor instead.
 func (*ThreadPoolOption) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{22}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ThreadPoolOption) GetNumThreads() int32 {
@@ -1601,7 +1661,7 @@ type RunOptions struct {
 
 func (x *RunOptions) Reset() {
 	*x = RunOptions{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[23]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1613,7 +1673,7 @@ func (x *RunOptions) String() string {
 func (*RunOptions) ProtoMessage() {}
 
 func (x *RunOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[23]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1626,7 +1686,7 @@ func (x *RunOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunOptions.ProtoReflect.Descriptor instead.
 func (*RunOptions) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{23}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RunOptions) GetTimeoutInMs() int64 {
@@ -1659,7 +1719,7 @@ type RunMetadata struct {
 
 func (x *RunMetadata) Reset() {
 	*x = RunMetadata{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[24]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +1731,7 @@ func (x *RunMetadata) String() string {
 func (*RunMetadata) ProtoMessage() {}
 
 func (x *RunMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[24]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +1744,7 @@ func (x *RunMetadata) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunMetadata.ProtoReflect.Descriptor instead.
 func (*RunMetadata) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{24}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RunMetadata) GetPartitionGraphs() []*GraphDef {
@@ -1710,7 +1770,7 @@ type AttrValue_ListValue struct {
 
 func (x *AttrValue_ListValue) Reset() {
 	*x = AttrValue_ListValue{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1782,7 @@ func (x *AttrValue_ListValue) String() string {
 func (*AttrValue_ListValue) ProtoMessage() {}
 
 func (x *AttrValue_ListValue) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1803,7 +1863,7 @@ type TensorShape_Dim struct {
 
 func (x *TensorShape_Dim) Reset() {
 	*x = TensorShape_Dim{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[28]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1815,7 +1875,7 @@ func (x *TensorShape_Dim) String() string {
 func (*TensorShape_Dim) ProtoMessage() {}
 
 func (x *TensorShape_Dim) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[28]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +1908,7 @@ type FunctionDefLibrary_GradientDef struct {
 
 func (x *FunctionDefLibrary_GradientDef) Reset() {
 	*x = FunctionDefLibrary_GradientDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[29]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1860,7 +1920,7 @@ func (x *FunctionDefLibrary_GradientDef) String() string {
 func (*FunctionDefLibrary_GradientDef) ProtoMessage() {}
 
 func (x *FunctionDefLibrary_GradientDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[29]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1899,7 +1959,7 @@ type FunctionDefLibrary_RegisteredGradient struct {
 
 func (x *FunctionDefLibrary_RegisteredGradient) Reset() {
 	*x = FunctionDefLibrary_RegisteredGradient{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +1971,7 @@ func (x *FunctionDefLibrary_RegisteredGradient) String() string {
 func (*FunctionDefLibrary_RegisteredGradient) ProtoMessage() {}
 
 func (x *FunctionDefLibrary_RegisteredGradient) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1944,7 +2004,7 @@ type FunctionDef_ArgAttrs struct {
 
 func (x *FunctionDef_ArgAttrs) Reset() {
 	*x = FunctionDef_ArgAttrs{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1956,7 +2016,7 @@ func (x *FunctionDef_ArgAttrs) String() string {
 func (*FunctionDef_ArgAttrs) ProtoMessage() {}
 
 func (x *FunctionDef_ArgAttrs) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1993,7 +2053,7 @@ type OpDef_ArgDef struct {
 
 func (x *OpDef_ArgDef) Reset() {
 	*x = OpDef_ArgDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2005,7 +2065,7 @@ func (x *OpDef_ArgDef) String() string {
 func (*OpDef_ArgDef) ProtoMessage() {}
 
 func (x *OpDef_ArgDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[38]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2077,7 +2137,7 @@ type OpDef_AttrDef struct {
 
 func (x *OpDef_AttrDef) Reset() {
 	*x = OpDef_AttrDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2089,7 +2149,7 @@ func (x *OpDef_AttrDef) String() string {
 func (*OpDef_AttrDef) ProtoMessage() {}
 
 func (x *OpDef_AttrDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2156,7 +2216,7 @@ type OpDef_Deprecation struct {
 
 func (x *OpDef_Deprecation) Reset() {
 	*x = OpDef_Deprecation{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2168,7 +2228,7 @@ func (x *OpDef_Deprecation) String() string {
 func (*OpDef_Deprecation) ProtoMessage() {}
 
 func (x *OpDef_Deprecation) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2201,7 +2261,7 @@ type KernelDef_Constraint struct {
 
 func (x *KernelDef_Constraint) Reset() {
 	*x = KernelDef_Constraint{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2213,7 +2273,7 @@ func (x *KernelDef_Constraint) String() string {
 func (*KernelDef_Constraint) ProtoMessage() {}
 
 func (x *KernelDef_Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2253,7 +2313,7 @@ type TrackableObjectGraph_SerializedTensor struct {
 
 func (x *TrackableObjectGraph_SerializedTensor) Reset() {
 	*x = TrackableObjectGraph_SerializedTensor{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2265,7 +2325,7 @@ func (x *TrackableObjectGraph_SerializedTensor) String() string {
 func (*TrackableObjectGraph_SerializedTensor) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_SerializedTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2304,7 +2364,7 @@ type TrackableObjectGraph_TrackableObject struct {
 
 func (x *TrackableObjectGraph_TrackableObject) Reset() {
 	*x = TrackableObjectGraph_TrackableObject{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2316,7 +2376,7 @@ func (x *TrackableObjectGraph_TrackableObject) String() string {
 func (*TrackableObjectGraph_TrackableObject) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2349,7 +2409,7 @@ type MetaGraphDef_MetaInfoDef struct {
 
 func (x *MetaGraphDef_MetaInfoDef) Reset() {
 	*x = MetaGraphDef_MetaInfoDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2361,7 +2421,7 @@ func (x *MetaGraphDef_MetaInfoDef) String() string {
 func (*MetaGraphDef_MetaInfoDef) ProtoMessage() {}
 
 func (x *MetaGraphDef_MetaInfoDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2400,7 +2460,7 @@ type CollectionDef_NodeList struct {
 
 func (x *CollectionDef_NodeList) Reset() {
 	*x = CollectionDef_NodeList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[47]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2412,7 +2472,7 @@ func (x *CollectionDef_NodeList) String() string {
 func (*CollectionDef_NodeList) ProtoMessage() {}
 
 func (x *CollectionDef_NodeList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[47]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2435,6 +2495,50 @@ func (x *CollectionDef_NodeList) GetValue() []string {
 	return nil
 }
 
+type CollectionDef_BytesList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Value         [][]byte               `protobuf:"bytes,1,rep,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CollectionDef_BytesList) Reset() {
+	*x = CollectionDef_BytesList{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CollectionDef_BytesList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CollectionDef_BytesList) ProtoMessage() {}
+
+func (x *CollectionDef_BytesList) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CollectionDef_BytesList.ProtoReflect.Descriptor instead.
+func (*CollectionDef_BytesList) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16, 1}
+}
+
+func (x *CollectionDef_BytesList) GetValue() [][]byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 type CollectionDef_Any struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
@@ -2444,7 +2548,7 @@ type CollectionDef_Any struct {
 
 func (x *CollectionDef_Any) Reset() {
 	*x = CollectionDef_Any{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2456,7 +2560,7 @@ func (x *CollectionDef_Any) String() string {
 func (*CollectionDef_Any) ProtoMessage() {}
 
 func (x *CollectionDef_Any) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2469,7 +2573,7 @@ func (x *CollectionDef_Any) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectionDef_Any.ProtoReflect.Descriptor instead.
 func (*CollectionDef_Any) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16, 1}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16, 2}
 }
 
 func (x *CollectionDef_Any) GetValue() []byte {
@@ -2488,7 +2592,7 @@ type CollectionDef_AnyList struct {
 
 func (x *CollectionDef_AnyList) Reset() {
 	*x = CollectionDef_AnyList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2500,7 +2604,7 @@ func (x *CollectionDef_AnyList) String() string {
 func (*CollectionDef_AnyList) ProtoMessage() {}
 
 func (x *CollectionDef_AnyList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2513,7 +2617,7 @@ func (x *CollectionDef_AnyList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectionDef_AnyList.ProtoReflect.Descriptor instead.
 func (*CollectionDef_AnyList) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16, 2}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{16, 3}
 }
 
 func (x *CollectionDef_AnyList) GetValue() []*CollectionDef_Any {
@@ -2534,7 +2638,7 @@ type TensorInfo_CooSparse struct {
 
 func (x *TensorInfo_CooSparse) Reset() {
 	*x = TensorInfo_CooSparse{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[53]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2546,7 +2650,7 @@ func (x *TensorInfo_CooSparse) String() string {
 func (*TensorInfo_CooSparse) ProtoMessage() {}
 
 func (x *TensorInfo_CooSparse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[53]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2559,7 +2663,7 @@ func (x *TensorInfo_CooSparse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo_CooSparse.ProtoReflect.Descriptor instead.
 func (*TensorInfo_CooSparse) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19, 0}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *TensorInfo_CooSparse) GetValuesTensorName() string {
@@ -2592,7 +2696,7 @@ type TensorInfo_TypeSpec struct {
 
 func (x *TensorInfo_TypeSpec) Reset() {
 	*x = TensorInfo_TypeSpec{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[54]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2604,7 +2708,7 @@ func (x *TensorInfo_TypeSpec) String() string {
 func (*TensorInfo_TypeSpec) ProtoMessage() {}
 
 func (x *TensorInfo_TypeSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[54]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2617,7 +2721,7 @@ func (x *TensorInfo_TypeSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo_TypeSpec.ProtoReflect.Descriptor instead.
 func (*TensorInfo_TypeSpec) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19, 1}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{20, 1}
 }
 
 func (x *TensorInfo_TypeSpec) GetTypeSpecClass() int32 {
@@ -2637,7 +2741,7 @@ type TensorInfo_CompositeTensor struct {
 
 func (x *TensorInfo_CompositeTensor) Reset() {
 	*x = TensorInfo_CompositeTensor{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[55]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2649,7 +2753,7 @@ func (x *TensorInfo_CompositeTensor) String() string {
 func (*TensorInfo_CompositeTensor) ProtoMessage() {}
 
 func (x *TensorInfo_CompositeTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[55]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2662,7 +2766,7 @@ func (x *TensorInfo_CompositeTensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorInfo_CompositeTensor.ProtoReflect.Descriptor instead.
 func (*TensorInfo_CompositeTensor) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{19, 2}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{20, 2}
 }
 
 func (x *TensorInfo_CompositeTensor) GetTypeSpec() *TensorInfo_TypeSpec {
@@ -2846,16 +2950,22 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\bSaverDef\x120\n" +
 	"\x14filename_tensor_name\x18\x01 \x01(\tR\x12filenameTensorName\x12(\n" +
 	"\x10save_tensor_name\x18\x02 \x01(\tR\x0esaveTensorName\x12&\n" +
-	"\x0frestore_op_name\x18\x03 \x01(\tR\rrestoreOpName\"\xa2\x02\n" +
+	"\x0frestore_op_name\x18\x03 \x01(\tR\rrestoreOpName\"\x90\x03\n" +
 	"\rCollectionDef\x12F\n" +
-	"\tnode_list\x18\x01 \x01(\v2).tensorbridge.tfpb.CollectionDef.NodeListR\bnodeList\x12C\n" +
+	"\tnode_list\x18\x01 \x01(\v2).tensorbridge.tfpb.CollectionDef.NodeListR\bnodeList\x12I\n" +
+	"\n" +
+	"bytes_list\x18\x02 \x01(\v2*.tensorbridge.tfpb.CollectionDef.BytesListR\tbytesList\x12C\n" +
 	"\bany_list\x18\x05 \x01(\v2(.tensorbridge.tfpb.CollectionDef.AnyListR\aanyList\x1a \n" +
 	"\bNodeList\x12\x14\n" +
-	"\x05value\x18\x01 \x03(\tR\x05value\x1a\x1b\n" +
+	"\x05value\x18\x01 \x03(\tR\x05value\x1a!\n" +
+	"\tBytesList\x12\x14\n" +
+	"\x05value\x18\x01 \x03(\fR\x05value\x1a\x1b\n" +
 	"\x03Any\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x1aE\n" +
 	"\aAnyList\x12:\n" +
-	"\x05value\x18\x01 \x03(\v2$.tensorbridge.tfpb.CollectionDef.AnyR\x05value\"j\n" +
+	"\x05value\x18\x01 \x03(\v2$.tensorbridge.tfpb.CollectionDef.AnyR\x05value\"8\n" +
+	"\vVariableDef\x12)\n" +
+	"\x10initializer_name\x18\x02 \x01(\tR\x0finitializerName\"j\n" +
 	"\fAssetFileDef\x12>\n" +
 	"\vtensor_info\x18\x01 \x01(\v2\x1d.tensorbridge.tfpb.TensorInfoR\n" +
 	"tensorInfo\x12\x1a\n" +
@@ -2891,7 +3001,7 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\ttype_spec\x18\x01 \x01(\v2&.tensorbridge.tfpb.TensorInfo.TypeSpecR\btypeSpec\x12=\n" +
 	"\n" +
 	"components\x18\x02 \x03(\v2\x1d.tensorbridge.tfpb.TensorInfoR\n" +
-	"components\"\x83\x05\n" +
+	"components\"\xdc\x05\n" +
 	"\vConfigProto\x12R\n" +
 	"\fdevice_count\x18\x01 \x03(\v2/.tensorbridge.tfpb.ConfigProto.DeviceCountEntryR\vdeviceCount\x12?\n" +
 	"\x1cintra_op_parallelism_threads\x18\x02 \x01(\x05R\x19intraOpParallelismThreads\x12?\n" +
@@ -2901,7 +3011,8 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\x14allow_soft_placement\x18\a \x01(\bH\x00R\x12allowSoftPlacement\x88\x01\x01\x125\n" +
 	"\x17operation_timeout_in_ms\x18\v \x01(\x03R\x14operationTimeoutInMs\x12c\n" +
 	"\x1csession_inter_op_thread_pool\x18\f \x03(\v2#.tensorbridge.tfpb.ThreadPoolOptionR\x18sessionInterOpThreadPool\x122\n" +
-	"\x15isolate_session_state\x18\x0f \x01(\bR\x13isolateSessionState\x1a>\n" +
+	"\x15isolate_session_state\x18\x0f \x01(\bR\x13isolateSessionState\x12W\n" +
+	"\x18pluggable_device_options\x18\x12 \x01(\v2\x1d.tensorbridge.tfpb.GPUOptionsR\x16pluggableDeviceOptions\x1a>\n" +
 	"\x10DeviceCountEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01B\x17\n" +
@@ -2937,7 +3048,7 @@ func file_internal_tfpb_tfpb_proto_rawDescGZIP() []byte {
 	return file_internal_tfpb_tfpb_proto_rawDescData
 }
 
-var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
+var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_internal_tfpb_tfpb_proto_goTypes = []any{
 	(*GraphDef)(nil),                       // 0: tensorbridge.tfpb.GraphDef
 	(*VersionDef)(nil),                     // 1: tensorbridge.tfpb.VersionDef
@@ -2956,118 +3067,122 @@ var file_internal_tfpb_tfpb_proto_goTypes = []any{
 	(*MetaGraphDef)(nil),                   // 14: tensorbridge.tfpb.MetaGraphDef
 	(*SaverDef)(nil),                       // 15: tensorbridge.tfpb.SaverDef
 	(*CollectionDef)(nil),                  // 16: tensorbridge.tfpb.CollectionDef
-	(*AssetFileDef)(nil),                   // 17: tensorbridge.tfpb.AssetFileDef
-	(*SignatureDef)(nil),                   // 18: tensorbridge.tfpb.SignatureDef
-	(*TensorInfo)(nil),                     // 19: tensorbridge.tfpb.TensorInfo
-	(*ConfigProto)(nil),                    // 20: tensorbridge.tfpb.ConfigProto
-	(*GPUOptions)(nil),                     // 21: tensorbridge.tfpb.GPUOptions
-	(*ThreadPoolOption)(nil),               // 22: tensorbridge.tfpb.ThreadPoolOption
-	(*RunOptions)(nil),                     // 23: tensorbridge.tfpb.RunOptions
-	(*RunMetadata)(nil),                    // 24: tensorbridge.tfpb.RunMetadata
-	nil,                                    // 25: tensorbridge.tfpb.NodeDef.AttrEntry
-	(*AttrValue_ListValue)(nil),            // 26: tensorbridge.tfpb.AttrValue.ListValue
-	nil,                                    // 27: tensorbridge.tfpb.NameAttrList.AttrEntry
-	(*TensorShape_Dim)(nil),                // 28: tensorbridge.tfpb.TensorShape.Dim
-	(*FunctionDefLibrary_GradientDef)(nil), // 29: tensorbridge.tfpb.FunctionDefLibrary.GradientDef
-	(*FunctionDefLibrary_RegisteredGradient)(nil), // 30: tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
-	nil,                          // 31: tensorbridge.tfpb.FunctionDef.AttrEntry
-	(*FunctionDef_ArgAttrs)(nil), // 32: tensorbridge.tfpb.FunctionDef.ArgAttrs
-	nil,                          // 33: tensorbridge.tfpb.FunctionDef.RetEntry
-	nil,                          // 34: tensorbridge.tfpb.FunctionDef.ControlRetEntry
-	nil,                          // 35: tensorbridge.tfpb.FunctionDef.ArgAttrEntry
-	nil,                          // 36: tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
-	nil,                          // 37: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
-	(*OpDef_ArgDef)(nil),         // 38: tensorbridge.tfpb.OpDef.ArgDef
-	(*OpDef_AttrDef)(nil),        // 39: tensorbridge.tfpb.OpDef.AttrDef
-	(*OpDef_Deprecation)(nil),    // 40: tensorbridge.tfpb.OpDef.Deprecation
-	(*KernelDef_Constraint)(nil), // 41: tensorbridge.tfpb.KernelDef.Constraint
-	(*TrackableObjectGraph_SerializedTensor)(nil), // 42: tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
-	(*TrackableObjectGraph_TrackableObject)(nil),  // 43: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
-	(*MetaGraphDef_MetaInfoDef)(nil),              // 44: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
-	nil,                                           // 45: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	nil,                                           // 46: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	(*CollectionDef_NodeList)(nil),                // 47: tensorbridge.tfpb.CollectionDef.NodeList
-	(*CollectionDef_Any)(nil),                     // 48: tensorbridge.tfpb.CollectionDef.Any
-	(*CollectionDef_AnyList)(nil),                 // 49: tensorbridge.tfpb.CollectionDef.AnyList
-	nil,                                           // 50: tensorbridge.tfpb.SignatureDef.InputsEntry
-	nil,                                           // 51: tensorbridge.tfpb.SignatureDef.OutputsEntry
-	nil,                                           // 52: tensorbridge.tfpb.SignatureDef.DefaultsEntry
-	(*TensorInfo_CooSparse)(nil),                  // 53: tensorbridge.tfpb.TensorInfo.CooSparse
-	(*TensorInfo_TypeSpec)(nil),                   // 54: tensorbridge.tfpb.TensorInfo.TypeSpec
-	(*TensorInfo_CompositeTensor)(nil),            // 55: tensorbridge.tfpb.TensorInfo.CompositeTensor
-	nil,                                           // 56: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	(*VariableDef)(nil),                    // 17: tensorbridge.tfpb.VariableDef
+	(*AssetFileDef)(nil),                   // 18: tensorbridge.tfpb.AssetFileDef
+	(*SignatureDef)(nil),                   // 19: tensorbridge.tfpb.SignatureDef
+	(*TensorInfo)(nil),                     // 20: tensorbridge.tfpb.TensorInfo
+	(*ConfigProto)(nil),                    // 21: tensorbridge.tfpb.ConfigProto
+	(*GPUOptions)(nil),                     // 22: tensorbridge.tfpb.GPUOptions
+	(*ThreadPoolOption)(nil),               // 23: tensorbridge.tfpb.ThreadPoolOption
+	(*RunOptions)(nil),                     // 24: tensorbridge.tfpb.RunOptions
+	(*RunMetadata)(nil),                    // 25: tensorbridge.tfpb.RunMetadata
+	nil,                                    // 26: tensorbridge.tfpb.NodeDef.AttrEntry
+	(*AttrValue_ListValue)(nil),            // 27: tensorbridge.tfpb.AttrValue.ListValue
+	nil,                                    // 28: tensorbridge.tfpb.NameAttrList.AttrEntry
+	(*TensorShape_Dim)(nil),                // 29: tensorbridge.tfpb.TensorShape.Dim
+	(*FunctionDefLibrary_GradientDef)(nil), // 30: tensorbridge.tfpb.FunctionDefLibrary.GradientDef
+	(*FunctionDefLibrary_RegisteredGradient)(nil), // 31: tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
+	nil,                          // 32: tensorbridge.tfpb.FunctionDef.AttrEntry
+	(*FunctionDef_ArgAttrs)(nil), // 33: tensorbridge.tfpb.FunctionDef.ArgAttrs
+	nil,                          // 34: tensorbridge.tfpb.FunctionDef.RetEntry
+	nil,                          // 35: tensorbridge.tfpb.FunctionDef.ControlRetEntry
+	nil,                          // 36: tensorbridge.tfpb.FunctionDef.ArgAttrEntry
+	nil,                          // 37: tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	nil,                          // 38: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	(*OpDef_ArgDef)(nil),         // 39: tensorbridge.tfpb.OpDef.ArgDef
+	(*OpDef_AttrDef)(nil),        // 40: tensorbridge.tfpb.OpDef.AttrDef
+	(*OpDef_Deprecation)(nil),    // 41: tensorbridge.tfpb.OpDef.Deprecation
+	(*KernelDef_Constraint)(nil), // 42: tensorbridge.tfpb.KernelDef.Constraint
+	(*TrackableObjectGraph_SerializedTensor)(nil), // 43: tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	(*TrackableObjectGraph_TrackableObject)(nil),  // 44: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	(*MetaGraphDef_MetaInfoDef)(nil),              // 45: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	nil,                                           // 46: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	nil,                                           // 47: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	(*CollectionDef_NodeList)(nil),                // 48: tensorbridge.tfpb.CollectionDef.NodeList
+	(*CollectionDef_BytesList)(nil),               // 49: tensorbridge.tfpb.CollectionDef.BytesList
+	(*CollectionDef_Any)(nil),                     // 50: tensorbridge.tfpb.CollectionDef.Any
+	(*CollectionDef_AnyList)(nil),                 // 51: tensorbridge.tfpb.CollectionDef.AnyList
+	nil,                                           // 52: tensorbridge.tfpb.SignatureDef.InputsEntry
+	nil,                                           // 53: tensorbridge.tfpb.SignatureDef.OutputsEntry
+	nil,                                           // 54: tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	(*TensorInfo_CooSparse)(nil),                  // 55: tensorbridge.tfpb.TensorInfo.CooSparse
+	(*TensorInfo_TypeSpec)(nil),                   // 56: tensorbridge.tfpb.TensorInfo.TypeSpec
+	(*TensorInfo_CompositeTensor)(nil),            // 57: tensorbridge.tfpb.TensorInfo.CompositeTensor
+	nil,                                           // 58: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
 }
 var file_internal_tfpb_tfpb_proto_depIdxs = []int32{
 	2,  // 0: tensorbridge.tfpb.GraphDef.node:type_name -> tensorbridge.tfpb.NodeDef
 	6,  // 1: tensorbridge.tfpb.GraphDef.library:type_name -> tensorbridge.tfpb.FunctionDefLibrary
 	1,  // 2: tensorbridge.tfpb.GraphDef.versions:type_name -> tensorbridge.tfpb.VersionDef
-	25, // 3: tensorbridge.tfpb.NodeDef.attr:type_name -> tensorbridge.tfpb.NodeDef.AttrEntry
-	26, // 4: tensorbridge.tfpb.AttrValue.list:type_name -> tensorbridge.tfpb.AttrValue.ListValue
+	26, // 3: tensorbridge.tfpb.NodeDef.attr:type_name -> tensorbridge.tfpb.NodeDef.AttrEntry
+	27, // 4: tensorbridge.tfpb.AttrValue.list:type_name -> tensorbridge.tfpb.AttrValue.ListValue
 	5,  // 5: tensorbridge.tfpb.AttrValue.shape:type_name -> tensorbridge.tfpb.TensorShape
 	4,  // 6: tensorbridge.tfpb.AttrValue.func:type_name -> tensorbridge.tfpb.NameAttrList
-	27, // 7: tensorbridge.tfpb.NameAttrList.attr:type_name -> tensorbridge.tfpb.NameAttrList.AttrEntry
-	28, // 8: tensorbridge.tfpb.TensorShape.dim:type_name -> tensorbridge.tfpb.TensorShape.Dim
+	28, // 7: tensorbridge.tfpb.NameAttrList.attr:type_name -> tensorbridge.tfpb.NameAttrList.AttrEntry
+	29, // 8: tensorbridge.tfpb.TensorShape.dim:type_name -> tensorbridge.tfpb.TensorShape.Dim
 	7,  // 9: tensorbridge.tfpb.FunctionDefLibrary.function:type_name -> tensorbridge.tfpb.FunctionDef
-	29, // 10: tensorbridge.tfpb.FunctionDefLibrary.gradient:type_name -> tensorbridge.tfpb.FunctionDefLibrary.GradientDef
-	30, // 11: tensorbridge.tfpb.FunctionDefLibrary.registered_gradients:type_name -> tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
+	30, // 10: tensorbridge.tfpb.FunctionDefLibrary.gradient:type_name -> tensorbridge.tfpb.FunctionDefLibrary.GradientDef
+	31, // 11: tensorbridge.tfpb.FunctionDefLibrary.registered_gradients:type_name -> tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
 	8,  // 12: tensorbridge.tfpb.FunctionDef.signature:type_name -> tensorbridge.tfpb.OpDef
 	2,  // 13: tensorbridge.tfpb.FunctionDef.node_def:type_name -> tensorbridge.tfpb.NodeDef
-	31, // 14: tensorbridge.tfpb.FunctionDef.attr:type_name -> tensorbridge.tfpb.FunctionDef.AttrEntry
-	33, // 15: tensorbridge.tfpb.FunctionDef.ret:type_name -> tensorbridge.tfpb.FunctionDef.RetEntry
-	34, // 16: tensorbridge.tfpb.FunctionDef.control_ret:type_name -> tensorbridge.tfpb.FunctionDef.ControlRetEntry
-	35, // 17: tensorbridge.tfpb.FunctionDef.arg_attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrEntry
-	36, // 18: tensorbridge.tfpb.FunctionDef.resource_arg_unique_id:type_name -> tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
-	38, // 19: tensorbridge.tfpb.OpDef.input_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
-	38, // 20: tensorbridge.tfpb.OpDef.output_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
-	39, // 21: tensorbridge.tfpb.OpDef.attr:type_name -> tensorbridge.tfpb.OpDef.AttrDef
-	40, // 22: tensorbridge.tfpb.OpDef.deprecation:type_name -> tensorbridge.tfpb.OpDef.Deprecation
+	32, // 14: tensorbridge.tfpb.FunctionDef.attr:type_name -> tensorbridge.tfpb.FunctionDef.AttrEntry
+	34, // 15: tensorbridge.tfpb.FunctionDef.ret:type_name -> tensorbridge.tfpb.FunctionDef.RetEntry
+	35, // 16: tensorbridge.tfpb.FunctionDef.control_ret:type_name -> tensorbridge.tfpb.FunctionDef.ControlRetEntry
+	36, // 17: tensorbridge.tfpb.FunctionDef.arg_attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrEntry
+	37, // 18: tensorbridge.tfpb.FunctionDef.resource_arg_unique_id:type_name -> tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	39, // 19: tensorbridge.tfpb.OpDef.input_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
+	39, // 20: tensorbridge.tfpb.OpDef.output_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
+	40, // 21: tensorbridge.tfpb.OpDef.attr:type_name -> tensorbridge.tfpb.OpDef.AttrDef
+	41, // 22: tensorbridge.tfpb.OpDef.deprecation:type_name -> tensorbridge.tfpb.OpDef.Deprecation
 	8,  // 23: tensorbridge.tfpb.OpList.op:type_name -> tensorbridge.tfpb.OpDef
-	41, // 24: tensorbridge.tfpb.KernelDef.constraint:type_name -> tensorbridge.tfpb.KernelDef.Constraint
+	42, // 24: tensorbridge.tfpb.KernelDef.constraint:type_name -> tensorbridge.tfpb.KernelDef.Constraint
 	10, // 25: tensorbridge.tfpb.KernelList.kernel:type_name -> tensorbridge.tfpb.KernelDef
-	43, // 26: tensorbridge.tfpb.TrackableObjectGraph.nodes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	44, // 26: tensorbridge.tfpb.TrackableObjectGraph.nodes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
 	14, // 27: tensorbridge.tfpb.SavedModel.meta_graphs:type_name -> tensorbridge.tfpb.MetaGraphDef
-	44, // 28: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	45, // 28: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
 	15, // 29: tensorbridge.tfpb.MetaGraphDef.saver_def:type_name -> tensorbridge.tfpb.SaverDef
-	45, // 30: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	46, // 31: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	17, // 32: tensorbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> tensorbridge.tfpb.AssetFileDef
-	47, // 33: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
-	49, // 34: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
-	19, // 35: tensorbridge.tfpb.AssetFileDef.tensor_info:type_name -> tensorbridge.tfpb.TensorInfo
-	50, // 36: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
-	51, // 37: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
-	52, // 38: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
-	5,  // 39: tensorbridge.tfpb.TensorInfo.tensor_shape:type_name -> tensorbridge.tfpb.TensorShape
-	53, // 40: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
-	55, // 41: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
-	56, // 42: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
-	21, // 43: tensorbridge.tfpb.ConfigProto.gpu_options:type_name -> tensorbridge.tfpb.GPUOptions
-	22, // 44: tensorbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> tensorbridge.tfpb.ThreadPoolOption
-	0,  // 45: tensorbridge.tfpb.RunMetadata.partition_graphs:type_name -> tensorbridge.tfpb.GraphDef
-	3,  // 46: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	5,  // 47: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
-	4,  // 48: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
-	3,  // 49: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 50: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	37, // 51: tensorbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
-	32, // 52: tensorbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs
-	3,  // 53: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 54: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 55: tensorbridge.tfpb.OpDef.AttrDef.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 56: tensorbridge.tfpb.KernelDef.Constraint.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
-	42, // 57: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject.attributes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
-	16, // 58: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
-	18, // 59: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
-	48, // 60: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
-	19, // 61: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	19, // 62: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	54, // 63: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
-	19, // 64: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
-	65, // [65:65] is the sub-list for method output_type
-	65, // [65:65] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	46, // 30: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	47, // 31: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	18, // 32: tensorbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> tensorbridge.tfpb.AssetFileDef
+	48, // 33: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
+	49, // 34: tensorbridge.tfpb.CollectionDef.bytes_list:type_name -> tensorbridge.tfpb.CollectionDef.BytesList
+	51, // 35: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
+	20, // 36: tensorbridge.tfpb.AssetFileDef.tensor_info:type_name -> tensorbridge.tfpb.TensorInfo
+	52, // 37: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
+	53, // 38: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
+	54, // 39: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	5,  // 40: tensorbridge.tfpb.TensorInfo.tensor_shape:type_name -> tensorbridge.tfpb.TensorShape
+	55, // 41: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
+	57, // 42: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
+	58, // 43: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	22, // 44: tensorbridge.tfpb.ConfigProto.gpu_options:type_name -> tensorbridge.tfpb.GPUOptions
+	23, // 45: tensorbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> tensorbridge.tfpb.ThreadPoolOption
+	22, // 46: tensorbridge.tfpb.ConfigProto.pluggable_device_options:type_name -> tensorbridge.tfpb.GPUOptions
+	0,  // 47: tensorbridge.tfpb.RunMetadata.partition_graphs:type_name -> tensorbridge.tfpb.GraphDef
+	3,  // 48: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	5,  // 49: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
+	4,  // 50: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
+	3,  // 51: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 52: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	38, // 53: tensorbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	33, // 54: tensorbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs
+	3,  // 55: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 56: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 57: tensorbridge.tfpb.OpDef.AttrDef.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 58: tensorbridge.tfpb.KernelDef.Constraint.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
+	43, // 59: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject.attributes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	16, // 60: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
+	19, // 61: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
+	50, // 62: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
+	20, // 63: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	20, // 64: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	56, // 65: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
+	20, // 66: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
+	67, // [67:67] is the sub-list for method output_type
+	67, // [67:67] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_internal_tfpb_tfpb_proto_init() }
@@ -3087,15 +3202,15 @@ func file_internal_tfpb_tfpb_proto_init() {
 		(*AttrValue_Placeholder)(nil),
 		(*AttrValue_Func)(nil),
 	}
-	file_internal_tfpb_tfpb_proto_msgTypes[20].OneofWrappers = []any{}
 	file_internal_tfpb_tfpb_proto_msgTypes[21].OneofWrappers = []any{}
+	file_internal_tfpb_tfpb_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_tfpb_tfpb_proto_rawDesc), len(file_internal_tfpb_tfpb_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   57,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

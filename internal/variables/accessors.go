@@ -67,6 +67,9 @@ func addAccessors(n *graphdef.Nodes, vars []*Variable) map[*Variable]*accessors 
 				added[v].group, added[v].index = g, tensor.Scalar(int32(i))
 			}
 			g.read = n.Add("Merge", graphdef.Attrs{"N": size, "T": graphdef.Type(g.dtype)}, reads...)
+			if g.dtype == tensor.Variant { // it may be a map, which cannot be on a GPU
+				n.Last().Device = graphdef.Host
+			}
 		}
 	}
 	return added
