@@ -30,6 +30,11 @@ ARG VERSION=devel
 RUN go build -trimpath -ldflags "-X main.version=${VERSION}" -o /tensorbridge ./cmd/tensorbridge
 
 FROM ${TENSORFLOW_IMAGE}
+# The -gpu image has cuDNN 8, and without cuDNN 9 its own wheel skips every GPU.
+# The wheel finds this package beside itself.
+RUN if ldconfig -p | grep -q 'libcudnn\.so\.8' && ! ldconfig -p | grep -q 'libcudnn\.so\.9'; then \
+      pip install --no-cache-dir --no-deps 'nvidia-cudnn-cu12==9.3.0.75'; \
+    fi
 COPY --from=build /tensorbridge /usr/local/bin/tensorbridge
 USER 65532:65532
 ENTRYPOINT ["tensorbridge"]

@@ -39,8 +39,8 @@ func (d *Devices) List() []Device {
 }
 
 // Copy returns a copy of t on a device, named as in "GPU:0" or "/device:GPU:0".
-// t may be in Go or on another device. A variant goes with every tensor inside
-// it, so an encoded map takes all its keys and values.
+// t may be in Go or on another device. A variant takes the tensors inside it
+// along, but on a GPU its strings and a map's keys stay on the host.
 //
 // The result is opaque, like an output of [KeepOutputs]: it feeds any model,
 // [ToHost] reads it, and Close frees it.

@@ -96,7 +96,7 @@ func TestWhatIsNotASavedModelIsRecognized(t *testing.T) {
 		"m.H5":                      "load_model(file).export(folder)",
 		"versions":                  "such as " + filepath.Join(root, "versions", "10"),
 		"versions/9/saved_model.pb": "pass the folder",
-		"text":                      "binary form",
+		"text":                      "holds no graph",
 		"other":                     "tf.saved_model.save",
 		"absent":                    "no such file",
 	} {

@@ -9,6 +9,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/internal/savedmodel"
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 )
@@ -19,11 +20,16 @@ type Graph tfgraph.Checked
 
 func (g *Graph) checked() *tfgraph.Checked { return (*tfgraph.Checked)(g) }
 
-// ImportGraph checks and copies a serialized GraphDef, which may be a frozen
-// model. If it has custom ops, call [LoadOpLibrary] first.
+// ImportGraph checks and copies a GraphDef, which may be a frozen model, or the
+// graph of a MetaGraphDef. Either can be in binary or in text form. If it has custom ops,
+// call [LoadOpLibrary] first.
 //
 // A graph is a program: it can read and write files. Import only those that you trust.
 func ImportGraph(graphDef []byte) (*Graph, error) {
+	graphDef, err := savedmodel.GraphDefIn(graphDef)
+	if err != nil {
+		return nil, wrap(err, "import graph")
+	}
 	g, err := tfgraph.Check(slices.Clone(graphDef))
 	return (*Graph)(g), wrap(err, "import graph")
 }

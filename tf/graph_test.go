@@ -76,11 +76,11 @@ func TestImportGraphNamesWhatItWasGivenByMistake(t *testing.T) {
 	require.NoError(t, err)
 	frozen := graphFile(t, "frozen.pb")
 	for want, data := range map[string][]byte{
-		"no operations":     nil,
-		"binary form":       []byte(`node { name: "x" op: "NoOp" }`),
-		"tf.LoadSavedModel": savedModel,
-		"truncated":         frozen[:len(frozen)/2],
-		"tf.LoadOpLibrary":  bytes.ReplaceAll(frozen, []byte("TopKV2"), []byte("TopKV9")),
+		"no operations":        nil,
+		"unknown field: title": []byte(`node { title: "x" op: "NoOp" }`),
+		"tf.LoadSavedModel":    savedModel,
+		"truncated":            frozen[:len(frozen)/2],
+		"tf.LoadOpLibrary":     bytes.ReplaceAll(frozen, []byte("TopKV2"), []byte("TopKV9")),
 	} {
 		_, err := tf.ImportGraph(data)
 		require.ErrorContains(t, err, want)

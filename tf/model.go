@@ -20,7 +20,8 @@ type SignatureInfo struct {
 }
 
 // LoadSavedModel loads the SavedModel in dir, the folder that holds
-// saved_model.pb, with its variables, assets and tables.
+// saved_model.pb or saved_model.pbtxt, with its variables, assets and tables. It
+// also takes the path of a MetaGraph, prefix.meta, and restores the checkpoint prefix.
 //
 // A SavedModel is a program: it can read and write files. Load only those that
 // you trust.
@@ -59,6 +60,13 @@ func (m *Model) Signature(key string, opts ...CallOption) (*Signature, error) {
 	return (*Signature)(prepared), wrap(err, "signature", key)
 }
 
+// Prepare prepares a call by the names of the graph's tensors, as [Session.Prepare]
+// does. It is how to run a model that has no signature.
+func (m *Model) Prepare(feeds, fetches, targets []string, opts ...CallOption) (*Signature, error) {
+	prepared, err := m.model().Prepare(feeds, fetches, targets, *collectCallOptions(opts))
+	return (*Signature)(prepared), wrap(err, "prepare run")
+}
+
 // Call runs the default signature. See [Signature.Call].
 func (m *Model) Call(ctx context.Context, in Tensors) (Tensors, error) {
 	return m.call(ctx, in, Tensors{})
@@ -73,7 +81,8 @@ func (m *Model) call(ctx context.Context, in, reuse Tensors) (Tensors, error) {
 }
 
 // Variables lists the variables that the model's signatures use, sorted by name.
-// A Keras export holds others too, which have no effect on its results.
+// A Keras export holds others too, which have no effect on its results. For a
+// model with no signature, it lists them all.
 func (m *Model) Variables() []Spec {
 	return variableSpecs(m.model().Variables())
 }

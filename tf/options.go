@@ -111,6 +111,9 @@ func WithCPUDevices(n int) Option {
 
 // WithGPUs limits TensorFlow to the GPUs with these CUDA numbers. With none, it
 // uses only the CPU.
+//
+// The first model or session that may use GPUs fixes this and [WithGPUMemory] for
+// the process. Later ones follow it, and asking for something else is an error.
 func WithGPUs(ids ...int) Option {
 	return option("WithGPUs", forRunning|forDevices, func(o *options) {
 		o.require(len(ids) == 0 || slices.Min(ids) >= 0, "WithGPUs(%v): a GPU's number cannot be negative", ids)
@@ -150,6 +153,7 @@ func WithMaxCalls(running, waiting int) Option {
 }
 
 // WithLimits replaces the default limits on decoding the variants that calls return.
+// They bound each output as a whole.
 func WithLimits(limits tensor.Limits) Option {
 	return option("WithLimits", forRunning|forToHost, func(o *options) { o.VariantLimits = limits })
 }

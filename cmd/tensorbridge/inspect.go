@@ -21,9 +21,10 @@ func (a *app) inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect MODEL|FILE",
 		Short: "Show what a model, graph or tensor file holds",
-		Long: `Show the signatures of a SavedModel, the operations of a GraphDef, or the tensors
-in a TensorProto, a flat tensor map, a .npy or a .npz file. Maps, lists and
-optionals are opened. The kind of file is told from its contents.
+		Long: `Show the signatures of a SavedModel, the operations of a GraphDef, a MetaGraph
+or a model with no signature, or the tensors in a TensorProto, a flat tensor map,
+a .npy or a .npz file. Maps, lists and optionals are opened. The kind of file is
+told from its contents.
 
 The table shortens large tensors, and JSON gives every value. Only models and
 graphs need TensorFlow.`,
@@ -53,12 +54,8 @@ func inspect(path string, flags *modelFlags) (report, error) {
 	if err != nil {
 		return nil, badInput(err)
 	}
-	if info.IsDir() || isModelFile(path) {
-		model, err := flags.load(path)
-		if err != nil {
-			return nil, err
-		}
-		return describeModel(model), model.Close()
+	if info.IsDir() || modelPath(path) != path {
+		return inspectModel(path, flags)
 	}
 	f, err := openInput(path)
 	if err != nil {
@@ -70,6 +67,23 @@ func inspect(path string, flags *modelFlags) (report, error) {
 		return nil, badInput(fmt.Errorf("inspect %s: %w", path, err))
 	}
 	return r, nil
+}
+
+// inspectModel shows the operations of a model that has no signature.
+func inspectModel(path string, flags *modelFlags) (report, error) {
+	model, err := flags.load(path)
+	if err != nil {
+		return nil, err
+	}
+	r := describeModel(model)
+	if err := model.Close(); err != nil || len(r.Signatures) > 0 {
+		return r, err
+	}
+	graphDef, err := flags.graphDef(path)
+	if err != nil {
+		return nil, err
+	}
+	return describeGraph(graphDef, nil)
 }
 
 func inspectFile(f *inputFile, regular bool, opLibraries []string) (report, error) {
@@ -117,7 +131,7 @@ func inspectFile(f *inputFile, regular bool, opLibraries []string) (report, erro
 	if graphErr == nil {
 		return graph, nil
 	}
-	return nil, fmt.Errorf("no reader takes this file\n  as a flat file: %w\n  as a binary TensorProto: %w\n  as a binary GraphDef: %w",
+	return nil, fmt.Errorf("no reader takes this file\n  as a flat file: %w\n  as a binary TensorProto: %w\n  as a GraphDef or MetaGraph: %w",
 		flatErr, tensorErr, graphErr)
 }
 

@@ -55,7 +55,7 @@ func badInput(err error) error {
 const errorPrefix = "tensorbridge: "
 
 // flagNames turns the library's advice into the command's.
-var flagNames = strings.NewReplacer("tf.WithTags", "--tags", "tf.WithOpLibraries (for a Graph, tf.LoadOpLibrary)", "--op-library")
+var flagNames = strings.NewReplacer("tf.WithTags", "--tags", "Model.Prepare", "--fetch", "tf.WithOpLibraries (for a Graph, tf.LoadOpLibrary)", "--op-library")
 
 // childFlag marks the process that runQuietly starts.
 const childFlag = "child"

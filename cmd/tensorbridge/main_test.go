@@ -90,7 +90,7 @@ func TestEachFailureHasItsExitCodeAndNamesItsCause(t *testing.T) {
 		{exitUsage, "", "run " + model + " -i testdata/ids.pb", "NAME=FILE"},
 		{exitBadInput, "", "run nowhere", "nowhere"},
 		{exitBadInput, "", "inspect nowhere", "nowhere"},
-		{exitBadInput, "", "inspect main.go", "as a binary GraphDef"},
+		{exitBadInput, "", "inspect main.go", "as a GraphDef"},
 		{exitBadInput, "", "run " + affine, `"x"`},
 		{exitBadInput, "", "run " + affine + " -s nope", "serving_default"},
 		{exitBadInput, "", "run " + affine + " --fetch nope", `"y"`},

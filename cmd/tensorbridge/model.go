@@ -33,7 +33,13 @@ func (f *modelFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.opLibraries, "op-library", nil, "load custom ops from this `FILE` first; can be repeated")
 }
 
-func isModelFile(path string) bool { return filepath.Base(path) == "saved_model.pb" }
+// modelPath turns a SavedModel's file into its folder.
+func modelPath(path string) string {
+	if name := filepath.Base(path); name == "saved_model.pb" || name == "saved_model.pbtxt" {
+		return filepath.Dir(path)
+	}
+	return path
+}
 
 func (f *modelFlags) load(path string) (*tf.Model, error) {
 	if _, err := os.Stat(path); err != nil {
@@ -42,12 +48,9 @@ func (f *modelFlags) load(path string) (*tf.Model, error) {
 	if err := openLibrary(); err != nil {
 		return nil, err
 	}
-	if isModelFile(path) {
-		path = filepath.Dir(path)
-	}
 	options := []tf.Option{tf.WithOpLibraries(f.opLibraries...)}
 	if f.tags != nil {
 		options = append(options, tf.WithTags(f.tags...))
 	}
-	return tf.LoadSavedModel(path, options...)
+	return tf.LoadSavedModel(modelPath(path), options...)
 }

@@ -22,7 +22,7 @@ type runFlags struct {
 	modelFlags
 	inputFlags
 	json, signature, output string
-	fetch                   []string
+	feed, fetch             []string
 	timeout                 time.Duration
 }
 
@@ -32,6 +32,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run MODEL",
 		Short: "Call a SavedModel once",
 		Long: `Call a signature of the SavedModel in the folder MODEL, and write its outputs.
+MODEL can also be a checkpoint's .meta file. For a model with no signature, --fetch
+names tensors, and the inputs are the placeholders that those need.
 
 --json takes a request in either of TensorFlow Serving's forms:
   {"inputs": {"x": [[1, 2], [3, 4]]}}            gives {"outputs": {"y": ...}}
@@ -57,13 +59,14 @@ several inputs.`,
 	flags.StringArrayVarP(&f.inputs, "input", "i", nil, "read one input, given as `NAME=FILE`; can be repeated")
 	flags.StringVarP(&f.signature, "signature", "s", "", "call the signature with this `KEY` (default: the request's, or serving_default)")
 	flags.StringArrayVar(&f.fetch, "fetch", nil, "compute only the output with this `NAME`; can be repeated")
+	flags.StringArrayVar(&f.feed, "feed", nil, "use no signature, and take the tensor with this `NAME` as an input; can be repeated")
 	flags.StringVarP(&f.output, "output", "o", "", "write to this `FILE`: .json, .npz or, for one output, .npy or .pb (TensorProto)")
 	flags.DurationVar(&f.timeout, "timeout", 0, "give up if the call takes longer than this `DURATION`, such as 500ms or 2m")
 	flags.Float32SliceVar(&f.mean, "mean", nil, "subtract these `NUMBERS` from pixels: one, or one for each channel")
 	flags.Float32SliceVar(&f.std, "std", nil, "then divide by these `NUMBERS`")
 	flags.Lookup("mean").DefValue, flags.Lookup("std").DefValue = "", ""
 	f.addTo(cmd)
-	for _, name := range []string{"signature", "fetch", "timeout", "mean", "std", "tags"} {
+	for _, name := range []string{"signature", "feed", "fetch", "timeout", "mean", "std", "tags"} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions) // fails only for an unknown flag
 	}
 	return cmd
@@ -90,11 +93,7 @@ func (a *app) run(path string, f *runFlags) error {
 	if err != nil {
 		return err
 	}
-	var options []tf.CallOption
-	if f.fetch != nil {
-		options = append(options, tf.OnlyOutputs(f.fetch...))
-	}
-	signature, err := model.Signature(cmp.Or(f.signature, request.Signature), options...)
+	signature, err := f.prepare(model, path, cmp.Or(f.signature, request.Signature))
 	if err != nil {
 		return err
 	}
@@ -111,6 +110,18 @@ func (a *app) run(path string, f *runFlags) error {
 		return write(a.stdout)
 	}
 	return writeWhole(f.output, write)
+}
+
+func (f *runFlags) prepare(model *tf.Model, path, key string) (*tf.Signature, error) {
+	switch {
+	case f.feed != nil && key != "":
+		return nil, usageErrorf("--feed names tensors, so it cannot go with a signature")
+	case f.feed != nil || key == "" && len(model.Signatures()) == 0:
+		return f.prepareByName(model, path)
+	case f.fetch != nil:
+		return model.Signature(key, tf.OnlyOutputs(f.fetch...))
+	}
+	return model.Signature(key)
 }
 
 func (a *app) readRequest(path string) (*restjson.Request, error) {

@@ -73,11 +73,11 @@ func Write(prefix string, write func(staged string) error) error {
 	if err := os.MkdirAll(filepath.Dir(prefix), 0o777); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp(filepath.Dir(prefix), ".saving-")
+	dir, done, err := stage(filepath.Dir(prefix))
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer done()
 	staged := filepath.Join(dir, "checkpoint")
 	if err := write(staged); err != nil {
 		return err
@@ -101,10 +101,8 @@ func Write(prefix string, write func(staged string) error) error {
 	}
 	defer folder.Close()
 	// This keeps other processes' renames from between ours. Not every file system can.
-	for syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) == syscall.EINTR {
-		continue
-	}
-	defer func() { _ = syscall.Flock(int(folder.Fd()), syscall.LOCK_UN) }() // a forked child may hold the file too
+	_ = flock(folder, syscall.LOCK_EX)
+	defer func() { _ = flock(folder, syscall.LOCK_UN) }() // a forked child may hold the file too
 	return publish(staged, prefix, files)
 }
 

@@ -67,7 +67,7 @@ func (m *Model) start() error {
 			return err
 		}
 	}
-	return m.file.Initialize(m.engine)
+	return m.file.Initialize(m.engine, m.servedNodes())
 }
 
 func (m *Model) prepareSignatures() error {
@@ -118,13 +118,23 @@ func (m *Model) Signature(key string, o *engine.Options) (*engine.Prepared, erro
 	switch {
 	case m.engine.Closed():
 		return nil, errs.ErrModelClosed
+	case len(m.signatures) == 0:
+		return nil, errs.Inputf(key, "the model has no signatures; name its tensors with Model.Prepare")
 	case !ok:
 		return nil, errs.Inputf(key, "the model has no such signature; its signatures are %s", errs.QuoteAll(m.keys()))
 	}
 	return s.prepare(m.engine, o)
 }
 
-// Variables lists the variables that the signatures use.
+// Prepare prepares a call by the names of the graph's tensors.
+func (m *Model) Prepare(feeds, fetches, targets []string, o engine.Options) (*engine.Prepared, error) {
+	if !m.loaded() {
+		return nil, errNoModel
+	}
+	return engine.NewSession(m.engine).Prepare(feeds, fetches, targets, o)
+}
+
+// Variables lists the variables that the signatures use, or all if there are no signatures.
 func (m *Model) Variables() []*variables.Variable {
 	if !m.loaded() {
 		return nil
@@ -148,18 +158,22 @@ func (m *Model) Put(ctx context.Context, name string, t *tensor.Tensor) error {
 	return m.variables().Put(ctx, name, t)
 }
 
-func (m *Model) findVariables() *variables.Set {
-	var roots []string
+// servedNodes returns the nodes that the signatures fetch or run.
+func (m *Model) servedNodes() (roots []string) {
 	for _, s := range m.signatures {
 		roots = append(roots, s.request.Targets...)
 		for _, out := range s.request.Outputs {
 			roots = append(roots, out.At.Node)
 		}
 	}
-	needed := m.engine.Graph().Index.Needed(roots, nil)
+	return roots
+}
+
+func (m *Model) findVariables() *variables.Set {
+	needed := m.engine.Graph().Index.Needed(m.servedNodes(), nil)
 	return variables.Where(m.engine, func(node string) bool {
 		_, ok := needed[node]
-		return ok
+		return ok || len(m.signatures) == 0
 	})
 }
 

@@ -1,5 +1,5 @@
-// Package savedmodel reads a SavedModel's folder, and restores and initializes
-// its graph on an engine.
+// Package savedmodel reads a SavedModel's folder or a MetaGraph's file, in binary
+// or text form, and restores and initializes its graph on an engine.
 //
 // It does not use TF_LoadSessionFromSavedModel. A session from that function
 // breaks for good when a node is added to a model that is newer than the

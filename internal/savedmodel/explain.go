@@ -39,7 +39,7 @@ func explainRestore(err error) error {
 	if _, ok := errors.AsType[*errs.Status](err); ok && !blamesFile(err) {
 		return fmt.Errorf("restore the variables: %w", err)
 	}
-	return fmt.Errorf("the files in variables/ are missing, truncated or damaged; copy or export the model again: %w", err)
+	return fmt.Errorf("the variables' files are missing, truncated or damaged; copy or export the model again: %w", err)
 }
 
 func blamesFile(err error) bool {

@@ -7,28 +7,44 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tensorbridge/tensorbridge/internal/checkpoint"
 	"github.com/tensorbridge/tensorbridge/internal/engine"
+	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// Initialize restores the variables, then runs the op that fills the tables.
-func (f *File) Initialize(e *engine.Engine) (err error) {
-	if f.assets, err = f.assetFeeds(); err != nil {
+// Initialize restores the variables, then runs the ops that fill the tables.
+// served names the nodes that the signatures run.
+func (f *File) Initialize(e *engine.Engine, served []string) error {
+	initializers, err := f.initializers(e.Graph().Index)
+	if err != nil {
+		return err
+	}
+	missing, err := f.findAssets(e.Graph().Index, initializers, served)
+	if err != nil {
 		return err
 	}
 	if err := f.restoreOwnVariables(e); err != nil {
 		return cmp.Or(checkpoint.CheckReadable(f.Dir, f.Dir), explainRestore(err))
 	}
-	if op := f.initOp(); op != "" {
-		if err := e.RunTargets(context.Background(), f.assets, op); err != nil {
-			return fmt.Errorf("initialize the tables: %w", err)
+	if len(initializers) == 0 {
+		return nil
+	}
+	err = e.RunTargets(context.Background(), f.assets, initializers...)
+	for path, why := range missing {
+		if errs.Mentions(err, path) {
+			return why
 		}
+	}
+	if err != nil {
+		return fmt.Errorf("initialize the tables: %w", err)
 	}
 	return nil
 }
@@ -37,14 +53,15 @@ func (f *File) restoreOwnVariables(e *engine.Engine) error {
 	if f.Meta.SaverDef.GetRestoreOpName() == "" {
 		return nil
 	}
-	prefix := filepath.Join(f.Dir, "variables", "variables")
-	if _, err := os.Stat(prefix + ".index"); err != nil {
-		if !e.Graph().Index.Facts().SavedState {
-			return nil
-		}
-		return err
+	if _, err := os.Stat(f.variables + ".index"); err != nil && !e.Graph().Index.Facts().SavedState {
+		return nil
 	}
-	return f.Restore(context.Background(), e, prefix)
+	restore := func(prefix string) error { return f.Restore(context.Background(), e, prefix) }
+	if checkpoint.CheckReadable(f.Dir, f.Dir) != nil { // the op may have nothing to read
+		return restore(f.variables)
+	}
+	// Nothing has used the variables, so a failed try does no harm.
+	return checkpoint.Read(f.variables, restore, func(string) error { return nil })
 }
 
 // Restore runs the model's own op for reading a checkpoint.
@@ -78,25 +95,30 @@ func (f *File) initOp() string {
 	return ""
 }
 
-// assetFeeds returns each asset's path, by the name of the tensor that takes it.
-func (f *File) assetFeeds() (engine.Tensors, error) {
-	assets := f.Meta.AssetFileDef
-	if len(assets) == 0 {
-		for _, packed := range f.Meta.CollectionDef["saved_model_assets"].GetAnyList().GetValue() {
-			asset := new(tfpb.AssetFileDef)
-			if err := proto.Unmarshal(packed.Value, asset); err != nil {
-				return nil, fmt.Errorf("read the list of assets: %w", err)
-			}
-			assets = append(assets, asset)
+// initializers returns the nodes to run at load. For a model that names none, those
+// are the ones that Python runs: of TensorFlow 1's tables and local variables.
+func (f *File) initializers(index *graphdef.Index) ([]string, error) {
+	if op := f.initOp(); op != "" {
+		return []string{graphdef.ParseEndpoint(op).Node}, nil
+	}
+	names := slices.Clone(f.Meta.CollectionDef["table_initializer"].GetNodeList().GetValue())
+	for _, serialized := range f.Meta.CollectionDef["local_variables"].GetBytesList().GetValue() {
+		variable := new(tfpb.VariableDef)
+		if err := proto.Unmarshal(serialized, variable); err != nil {
+			return nil, fmt.Errorf("read the list of local variables: %w", err)
+		}
+		names = append(names, variable.InitializerName)
+	}
+	nodes := lists.Map(names, func(name string) string { return graphdef.ParseEndpoint(name).Node })
+	return slices.DeleteFunc(nodes, func(name string) bool { return !runsUnfed(index, name) }), nil
+}
+
+// runsUnfed is false for an initializer that was pruned, or that the user is to feed.
+func runsUnfed(index *graphdef.Index, name string) bool {
+	for _, node := range index.Needed([]string{name}, nil) {
+		if node.Op == "" || node.Op == "Placeholder" {
+			return false
 		}
 	}
-	feeds := engine.Tensors{}
-	for _, asset := range assets {
-		path := filepath.Join(f.Dir, "assets", asset.Filename)
-		if _, err := os.Stat(path); err != nil {
-			return nil, fmt.Errorf("an asset is missing; copy the model again with its assets folder: %w", err)
-		}
-		feeds[asset.GetTensorInfo().GetName()] = tensor.Scalar(path)
-	}
-	return feeds, nil
+	return true
 }

@@ -16,11 +16,12 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 )
 
-// File is the chosen graph of a SavedModel's folder.
+// File is the chosen graph of a SavedModel's folder, or a MetaGraph's file.
 type File struct {
-	Dir    string // absolute
-	Meta   *tfpb.MetaGraphDef
-	assets engine.Tensors // set by Initialize
+	Dir       string // absolute
+	Meta      *tfpb.MetaGraphDef
+	variables string         // the prefix of its checkpoint
+	assets    engine.Tensors // set by Initialize
 }
 
 // Read reads the graph that has exactly these tags. With nil tags it reads the
@@ -33,23 +34,47 @@ func Read(dir string, tags []string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() && strings.HasSuffix(dir, metaSuffix) {
+		return readMetaGraph(dir, tags)
+	}
 	// A link that moves to the next version must not mix the files of two.
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(filepath.Join(dir, "saved_model.pb"))
+	data, err := readBinary(dir)
 	if err != nil {
-		return nil, notASavedModel(dir, err)
+		return nil, err
 	}
 	file := new(tfpb.SavedModel)
-	if err = (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(data, file); err == nil && len(file.MetaGraphs) == 0 {
-		err = errors.New("it holds no graph")
+	if err = proto.Unmarshal(data, file); err == nil && len(file.MetaGraphs) == 0 {
+		err = errNoGraph
 	}
 	if err != nil {
-		return nil, fmt.Errorf("saved_model.pb is truncated or damaged; copy or export the model again: %w", err)
+		return nil, fmt.Errorf("the model's file is truncated or damaged; copy or export the model again: %w", err)
 	}
 	meta, err := chooseGraph(file.MetaGraphs, tags)
-	return &File{Dir: dir, Meta: meta}, err
+	return &File{Dir: dir, Meta: meta, variables: filepath.Join(dir, "variables", "variables")}, err
+}
+
+var errNoGraph = errors.New("it holds no graph")
+
+// readBinary prefers the binary file to the text one, as TensorFlow does.
+func readBinary(dir string) ([]byte, error) {
+	data, binaryErr := os.ReadFile(filepath.Join(dir, "saved_model.pb"))
+	if binaryErr == nil {
+		return data, nil
+	}
+	if !errors.Is(binaryErr, fs.ErrNotExist) {
+		return nil, notASavedModel(dir, binaryErr)
+	}
+	text, err := os.ReadFile(filepath.Join(dir, "saved_model.pbtxt"))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, notASavedModel(dir, binaryErr)
+	case err != nil:
+		return nil, err
+	}
+	return fromText("SavedModel", text)
 }
 
 // notASavedModel recognizes what people pass by mistake.
@@ -61,14 +86,11 @@ func notASavedModel(path string, cause error) error {
 	case !info.IsDir() && slices.Contains([]string{".keras", ".h5", ".hdf5"}, strings.ToLower(filepath.Ext(path))):
 		return errors.New(`this is a Keras file, not a SavedModel; in Python, run keras.models.load_model(file).export(folder) and load that folder`)
 	case !info.IsDir():
-		return errors.New("this is a file; pass the folder that holds saved_model.pb")
+		return errors.New("this is a file; pass the folder that holds saved_model.pb, or a checkpoint's .meta file")
 	case !errors.Is(cause, fs.ErrNotExist):
 		return cause
 	}
-	if _, err := os.Stat(filepath.Join(path, "saved_model.pbtxt")); err == nil {
-		return errors.New("the model is in text form (saved_model.pbtxt); save it again in binary form")
-	}
-	inside, _ := fs.Glob(os.DirFS(path), "*/saved_model.pb") // only a bad pattern fails
+	inside, _ := fs.Glob(os.DirFS(path), "*/saved_model.pb*") // only a bad pattern fails
 	if len(inside) == 0 {
 		return fmt.Errorf("the folder is not a SavedModel; export one with tf.saved_model.save or Keras's model.export: %w", cause)
 	}

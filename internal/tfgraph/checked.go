@@ -40,7 +40,7 @@ func Check(serialized []byte) (*Checked, error) {
 		c.outputs[name], err = scratch.DescribeAll(name)
 	}
 	if len(c.outputs) == 0 {
-		return nil, errors.Join(err, errors.New("no operations were found: a GraphDef must be in binary form, "+
+		return nil, errors.Join(err, errors.New("no operations were found: this must be a GraphDef or a MetaGraph, "+
 			"and a saved_model.pb is loaded, by its folder, with tf.LoadSavedModel"))
 	}
 	if err != nil {
