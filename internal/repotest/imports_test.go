@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"tfgocompat"},
 	{"internal/restjson"},
 	{"imagefiles"},
-	{"ops"},
+	{"ops", "batch"},
 	{"tf"},
 	{"internal/model", "internal/graphctx", "internal/bind", "internal/build", "internal/reload"},
 	{"internal/savedmodel"},
