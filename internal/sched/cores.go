@@ -38,12 +38,16 @@ type Turn struct {
 	overdue *time.Timer
 }
 
-// A run that takes this many times as long as expected, and at least minOverdue,
-// may be an endless loop. It stops counting, so that it holds up no other.
-const (
-	overdueFactor = 8
-	minOverdue    = 100 * time.Millisecond
-)
+// Overdue returns the time after which a run may be an endless loop. It then
+// stops counting, so that it holds up no other.
+func Overdue(expected time.Duration) time.Duration { return max(8*expected, 100*time.Millisecond) }
+
+// ToQueue returns the time that a call needs beyond its wait, if it is to wait at all.
+// The margin is wide, since a call that starts and then misses wastes a core.
+func (e Estimate) ToQueue() time.Duration { return e.Mean*5/4 + 2*e.Deviation }
+
+// ToStart returns the time that a call needs when its wait is over.
+func (e Estimate) ToStart() time.Duration { return e.Mean*17/16 + e.Deviation }
 
 // NewCores returns Cores for size calls at once.
 func NewCores(size int) *Cores { return &Cores{size: size, running: map[*Turn]struct{}{}} }
@@ -86,8 +90,7 @@ func (c *Cores) join(t *Turn, hasWaited bool) error {
 		c.startLocked(t)
 		return nil
 	}
-	// The margin is wide, since a call that starts and then misses wastes a core.
-	if !t.hasTimeFor(c.waitLocked() + estimate.Mean*5/4 + 2*estimate.Deviation) {
+	if !t.hasTimeFor(c.waitLocked() + estimate.ToQueue()) {
 		return ErrTooLate
 	}
 	t.decided, t.place = make(chan error, 1), c.waiting.PushBack(t)
@@ -112,7 +115,7 @@ func (c *Cores) waitLocked() time.Duration {
 
 func (c *Cores) startLocked(t *Turn) {
 	c.running[t] = struct{}{}
-	t.start, t.overdue = time.Now(), time.AfterFunc(max(overdueFactor*t.expected, minOverdue), t.Leave)
+	t.start, t.overdue = time.Now(), time.AfterFunc(Overdue(t.expected), t.Leave)
 }
 
 func (c *Cores) dequeueLocked(t *Turn) {
@@ -139,7 +142,7 @@ func (t *Turn) Leave() {
 		next := c.waiting.Front().Value.(*Turn)
 		c.dequeueLocked(next)
 		estimate := next.class.Estimate()
-		if next.expected = estimate.Mean; next.hasTimeFor(estimate.Mean*17/16 + estimate.Deviation) {
+		if next.expected = estimate.Mean; next.hasTimeFor(estimate.ToStart()) {
 			c.startLocked(next)
 			next.decided <- nil
 		} else {

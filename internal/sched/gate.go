@@ -58,5 +58,8 @@ func (g *Gate) Full() bool { return len(g.tokens) == cap(g.tokens) }
 // Size returns how many calls can have a place.
 func (g *Gate) Size() int { return cap(g.tokens) }
 
+// MaxWaiting returns how many calls may wait, or Unlimited.
+func (g *Gate) MaxWaiting() int { return int(g.maxWaiting) }
+
 // Running returns how many calls have a place.
 func (g *Gate) Running() int { return len(g.tokens) }

@@ -101,14 +101,9 @@ func (t *Timings) Record(c *SizeClass, took time.Duration) bool {
 	} else if wary > 0 {
 		c.wary.Store(wary - 1)
 	}
-	sample, mean := max(int64(took), 1), c.mean.Load()
-	if mean == 0 {
-		c.mean.Store(sample)
-		return true
-	}
-	change, deviation := min(sample, 2*mean)-mean, c.deviation.Load() // one stall must not count for long
-	c.mean.Store(mean + change/4)
-	c.deviation.Store(deviation + (max(change, -change)-deviation)/4)
+	next := c.Estimate().After(took)
+	c.mean.Store(int64(next.Mean))
+	c.deviation.Store(int64(next.Deviation))
 	return true
 }
 
@@ -145,6 +140,15 @@ type Estimate struct{ Mean, Deviation time.Duration }
 // Estimate returns the expected time of the next run.
 func (c *SizeClass) Estimate() Estimate {
 	return Estimate{time.Duration(c.mean.Load()), time.Duration(c.deviation.Load())}
+}
+
+// After returns the Estimate once another run has taken this long.
+func (e Estimate) After(took time.Duration) Estimate {
+	if took = max(took, 1); e.Mean == 0 {
+		return Estimate{Mean: took}
+	}
+	change := min(took, 2*e.Mean) - e.Mean // one stall must not count for long
+	return Estimate{e.Mean + change/4, e.Deviation + (change.Abs()-e.Deviation)/4}
 }
 
 // IsLong reports whether a run is long enough to wait for a core.
