@@ -59,6 +59,13 @@ var (
 	// writerOps change an input in place, without asking whether it is shared. A
 	// dense table does so later, to the tensors that it imported.
 	writerOps = anyOf(`Inplace(Update|Add|Sub) LookupTableImport(V2)?`)
+	// tracelessOps count as Stores, but only read state or keep it within one run. The
+	// last line has those of tensorflow-text and of TensorFlow Decision Forests.
+	tracelessOps = anyOf(`Xla(CallModule|Launch|Dequantize) TensorArray.* Stack(Push|Pop|Close)?(V2)? Ref(Enter|Exit|Identity|Merge|Select|Switch)
+		Empty DeepCopy GuaranteeConst DeviceIndex StatelessRandomGetAlg CudnnRNN(V2|V3)? _ParallelConcatStart _ReadVariablesOp _VarHandlesOp
+		Mutable(Dense)?HashTable.* LookupTableExport BoostedTrees(EnsembleResourceHandleOp|Predict|ExampleDebugOutputs)
+		BoostedTreesQuantileStreamResource(HandleOp|GetBucketBoundaries)
+		Sentencepiece.* WordpieceTokenizeWithOffsets SimpleML(Inference.*|CreateModelResource)`)
 	// queueOps make a queue, or something that waits as one does.
 	queueOps = anyOf(`((Padding)?FIFO|RandomShuffle|Priority)Queue(V2)? Barrier .*ConditionalAccumulator`)
 	// threadHoldingOps wait on a thread of the pool. Other blocking ops let go of it.

@@ -49,6 +49,7 @@ func describeOp(def *tfpb.OpDef) *Op {
 	op.Kind = kindOf(name, op.TouchesState())
 	op.Traits = Traits{
 		KeepsFeeds:        op.Kind > Loops,
+		ChangesState:      op.Kind > Loops && !tracelessOps.MatchString(name),
 		WritesFeeds:       writerOps.MatchString(name),
 		OutputsAliasState: strings.HasPrefix(name, "LookupTableExport") || slices.ContainsFunc(def.OutputArg, (*tfpb.OpDef_ArgDef).GetIsRef),
 		Loops:             op.Kind == Loops,

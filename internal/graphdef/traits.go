@@ -12,6 +12,7 @@ import (
 // Traits says what running some nodes could do.
 type Traits struct {
 	KeepsFeeds        bool // it could store an input, as an assignment does
+	ChangesState      bool // a later run could tell that it ran
 	WritesFeeds       bool // it changes a tensor that others share
 	OutputsAliasState bool // an output could be memory that a later run changes
 	SumsVariants      bool // it has an AddN or a ZerosLike of variants
@@ -42,6 +43,7 @@ func (t *Traits) HasEffects() bool { return t.KeepsFeeds || len(t.Blockers) > 0 
 
 func (t *Traits) merge(other Traits) {
 	t.KeepsFeeds = t.KeepsFeeds || other.KeepsFeeds
+	t.ChangesState = t.ChangesState || other.ChangesState
 	t.WritesFeeds = t.WritesFeeds || other.WritesFeeds
 	t.OutputsAliasState = t.OutputsAliasState || other.OutputsAliasState
 	t.SumsVariants = t.SumsVariants || other.SumsVariants
