@@ -31,6 +31,7 @@ type Call struct {
 	Into []*tensor.Tensor // by output; nil asks for a new tensor
 	Out  []*tensor.Tensor // by output; nil where a tensor of Into was filled
 	View bool             // leave the results in TensorFlow's memory, until End
+	Via  Joiner           // if set, it takes the call once the arguments are checked
 
 	ctx     context.Context
 	isUsers bool             // our own calls pass by the user's limit and the observer
@@ -105,6 +106,14 @@ func (c *Call) attempt() error {
 	if err := c.checkArguments(); err != nil {
 		return err
 	}
+	if c.Via != nil {
+		return c.Via.Join(c.ctx, c)
+	}
+	return c.RunAlone()
+}
+
+// RunAlone runs a call whose arguments have been checked.
+func (c *Call) RunAlone() error {
 	if c.member != nil {
 		return c.runAsMember()
 	}
@@ -123,7 +132,7 @@ func (c *Call) runChecked() error {
 	}
 	observed := c.engine.config.Observer != nil
 	if observed {
-		c.info.Waiting = -sched.Now()
+		c.info.Waiting -= sched.Now()
 	}
 	err := c.admit()
 	defer c.dismiss()

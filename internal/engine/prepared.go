@@ -251,12 +251,17 @@ func (p *Prepared) Compile(ctx context.Context) error { return p.engine.compile(
 // Run makes a call for our own purposes. The observer does not see it, and the
 // user's limit does not count it.
 func (p *Prepared) Run(ctx context.Context, inputs ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	return p.run(ctx, inputs, false)
+}
+
+func (p *Prepared) run(ctx context.Context, inputs []*tensor.Tensor, isUsers bool) ([]*tensor.Tensor, error) {
 	if ctx == nil {
 		return nil, errs.ErrNilContext
 	}
 	c := p.NewCall(ctx)
 	defer c.End()
 	copy(c.In, inputs)
+	c.isUsers = isUsers
 	if err := c.attempt(); err != nil {
 		return nil, err
 	}
