@@ -32,6 +32,10 @@ func specsOf(ports engine.Ports) []Spec {
 	return lists.Map(ports, func(p engine.Port) Spec { return ownSpec(p.Spec) })
 }
 
+func portsOf(specs []Spec) engine.Ports {
+	return lists.Map(specs, func(s Spec) engine.Port { return engine.Port{Spec: graphdef.Spec(s)} })
+}
+
 func variableSpecs(vars []*variables.Variable) []Spec {
 	return lists.Map(vars, func(v *variables.Variable) Spec { return ownSpec(v.Spec) })
 }

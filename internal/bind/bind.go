@@ -64,6 +64,33 @@ func (s *Structs) Write(base unsafe.Pointer, results []*tensor.Tensor) error {
 	return nil
 }
 
+// ReadByName is Read for a call that takes a map.
+func (s *Structs) ReadByName(base unsafe.Pointer) (engine.Tensors, Loan, error) {
+	inputs, named := make([]*tensor.Tensor, len(s.in)), make(engine.Tensors, len(s.in))
+	loan, err := s.Read(base, inputs)
+	for i, f := range s.in {
+		if f != nil {
+			named[f.spec.Name] = inputs[i]
+		}
+	}
+	return named, loan, err
+}
+
+// WriteByName is Write for a call that returns a map, which it empties.
+func (s *Structs) WriteByName(base unsafe.Pointer, named engine.Tensors) error {
+	results := make([]*tensor.Tensor, len(s.out))
+	for i, f := range s.out {
+		if f != nil {
+			results[i] = named[f.spec.Name]
+			delete(named, f.spec.Name)
+		}
+	}
+	for _, unwanted := range named {
+		_ = unwanted.Close()
+	}
+	return s.Write(base, results)
+}
+
 func bindFields(t reflect.Type, ports engine.Ports, isInput bool) ([]*field, error) {
 	if t.Kind() != reflect.Struct {
 		return nil, fmt.Errorf("%s is not a struct", t)

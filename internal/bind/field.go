@@ -184,12 +184,16 @@ func (f *field) readNested(p unsafe.Pointer, into *fieldTensor) (*tensor.Tensor,
 	return t.Reshape(shape)
 }
 
-// write stores a call's result, which is in Go memory unless the field is a
-// tensor, in the field at p.
+// write stores a call's result in the field at p.
 func (f *field) write(p unsafe.Pointer, t *tensor.Tensor) error {
-	if f.form == tensorField {
+	switch {
+	case t == nil: // as when a Holder has swapped in a version without it
+		return errors.New("the call did not return it")
+	case f.form == tensorField:
 		*(**tensor.Tensor)(p) = t
 		return nil
+	case native.Layout(t).Buffer != nil:
+		return errors.New("it is not in Go memory, so the field must be a *tensor.Tensor")
 	}
 	target, layout := reflect.NewAt(f.goType, p).Elem(), native.Layout(t)
 	var value reflect.Value
