@@ -2,13 +2,21 @@ package batch
 
 import (
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
 // ErrUnbatchable reports a signature whose calls cannot be joined. It can still be called directly.
 var ErrUnbatchable = errors.New("its calls cannot be batched")
+
+func unbatchable(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrUnbatchable, fmt.Errorf(format, args...))
+}
 
 // Config says how a [Batcher] joins calls. The zero value is right for most models.
 type Config struct {
@@ -31,6 +39,54 @@ type Config struct {
 	Trim map[string]string
 	// Observer is called after each run and before its callers return, on any goroutine.
 	Observer func(Info)
+}
+
+const (
+	defaultMaxWaiting = 8192
+	// defaultMaxSize bounds what is joined. Without a MaxSize, a larger call runs whole.
+	defaultMaxSize = 1024
+	// largestAllowedSize keeps a slip of the pen from filling memory.
+	largestAllowedSize = 1 << 20
+)
+
+// checked returns a copy that shares nothing with c, in which AllowedSizes are sorted and end at MaxSize.
+func (c Config) checked() (Config, error) {
+	if c.MaxSize < 0 || c.Wait < 0 || c.MaxWaiting < 0 {
+		return c, errors.New("MaxSize, Wait and MaxWaiting cannot be negative")
+	}
+	if c.AllowedSizes = slices.Sorted(slices.Values(c.AllowedSizes)); len(c.AllowedSizes) > 0 {
+		largest, limit := slices.Max(c.AllowedSizes), largestAllowedSize
+		if c.MaxSize > 0 {
+			limit = min(limit, c.MaxSize)
+		}
+		if c.AllowedSizes[0] < 1 || largest > limit {
+			return c, fmt.Errorf("AllowedSizes %v must each be from 1 to %d", c.AllowedSizes, limit)
+		}
+		c.MaxSize = largest
+	}
+	c.Pad, c.Trim = maps.Clone(c.Pad), maps.Clone(c.Trim)
+	for name, value := range c.Pad {
+		var err error
+		if c.Pad[name], err = value.Clone(); err != nil {
+			return c, errs.Inputf(name, "the Pad value for %q: %w", name, err)
+		}
+	}
+	return c, nil
+}
+
+// filledSize returns how many rows are run for so many of the callers', over all parts.
+func (c *Config) filledSize(rows int) int {
+	if len(c.AllowedSizes) == 0 || rows%c.MaxSize == 0 {
+		return rows
+	}
+	last := rows % c.MaxSize
+	i, _ := slices.BinarySearch(c.AllowedSizes, last)
+	return rows - last + c.AllowedSizes[i]
+}
+
+// resizes reports whether so many rows are filled up, or run in parts.
+func (c *Config) resizes(rows int) bool {
+	return c.MaxSize > 0 && (rows > c.MaxSize || c.filledSize(rows) != rows)
 }
 
 // Info describes a batch, or a call that ran alone, to an observer.

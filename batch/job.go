@@ -1,0 +1,209 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/sched"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// job answers the calls of one batch, on a goroutine of its own so that any of them can leave.
+type job struct {
+	*queue
+	calls    []*request
+	size     size
+	costs    *costs
+	expected time.Duration
+	spent    time.Duration // on the batch and on finding its bad calls, but not on checks
+
+	// ctx belongs to no caller. It can end only if the graph loops: other runs
+	// cannot be stopped, and the engine would copy their inputs for nothing.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	present int // the calls that have not left it; queue.mu guards this
+}
+
+func (j *job) startLocked() {
+	j.ctx, j.cancel, j.present = context.Background(), func() {}, len(j.calls)
+	if j.signature.Traits().Loops {
+		j.ctx, j.cancel = context.WithCancel(j.ctx)
+	}
+	for _, r := range j.calls {
+		j.removeLocked(r)
+		r.job = j
+	}
+	t := j.queue.startLocked(j.expected)
+	j.users.Hold()
+	go func() {
+		defer j.users.Leave()
+		defer j.cancel()
+		j.resolve(j.calls)
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if j.spent > 0 {
+			j.costs.record(j.size.rows, j.size.work, j.spent)
+		}
+		j.finishLocked(t)
+	}()
+}
+
+func (j *job) dropLocked(r *request) {
+	if r.job, j.present = nil, j.present-1; j.present == 0 {
+		j.cancel()
+	}
+}
+
+// resolve answers calls, or has them run alone. It finds a bad one by halving, and that
+// one then gets its error from a run of its own.
+func (j *job) resolve(calls []*request) {
+	if len(calls) == 1 && !j.config.resizes(calls[0].rows) {
+		j.spent += calls[0].alone.Mean
+		j.requeue(calls)
+		return
+	}
+	calls, err := j.attempt(calls)
+	switch {
+	case err == nil:
+	case errors.Is(err, errs.ErrModelClosed) || errors.Is(err, errs.ErrOverloaded):
+		for _, r := range calls {
+			r.deliver(answer{err: err})
+		}
+	case len(calls) == 1 || j.ctx.Err() != nil || j.whyStopped() != nil:
+		j.requeue(calls)
+	default:
+		j.resolve(calls[:len(calls)/2])
+		j.resolve(calls[len(calls)/2:])
+	}
+}
+
+// attempt runs those of the calls that have not left, and returns them. Unless it fails, it answers them.
+func (j *job) attempt(calls []*request) ([]*request, error) {
+	start := sched.Now()
+	var b *joined
+	var samples []sample
+	var err error
+	whileReading(calls, func(present []*request) {
+		if calls = present; len(calls) == 0 {
+			return
+		}
+		if b, err = j.join(calls, j.config); err == nil {
+			samples, err = j.takeSamples(b)
+		}
+	})
+	if len(calls) == 0 {
+		return nil, nil
+	}
+	var results [][]*tensor.Tensor
+	if err == nil {
+		results, err = j.run(b)
+	}
+	if j.spent += sched.Now() - start; err == nil {
+		err = j.compare(j.ctx, b, samples, results)
+	}
+	if errors.Is(err, ErrUnbatchable) {
+		j.stop(err)
+	} else if err == nil {
+		err = j.whyStopped() // another job may just have found the rows to depend on each other
+	}
+	if err == nil {
+		err = j.keep(results)
+	}
+	j.report(calls, b, start, err)
+	if err != nil {
+		return calls, err
+	}
+	for i, r := range calls {
+		r.deliver(answer{outputs: results[i], started: start})
+	}
+	return calls, nil
+}
+
+// run returns each call's outputs, in Go memory.
+func (j *job) run(b *joined) ([][]*tensor.Tensor, error) {
+	if j.ctx.Done() != nil && len(j.calls) > 1 {
+		defer time.AfterFunc(j.patience(b.calls), j.cancel).Stop()
+	}
+	partSize := b.filled
+	if j.config.MaxSize > 0 {
+		partSize = j.config.MaxSize
+	}
+	var parts [][]*tensor.Tensor
+	for from := 0; from < b.filled; from += partSize {
+		to := min(from+partSize, b.filled)
+		inputs, err := j.part(b, from, to)
+		if err != nil {
+			return nil, err
+		}
+		outputs, err := j.runOnHost(j.ctx, inputs)
+		if err != nil {
+			return nil, err
+		}
+		if err := j.checkRows(outputs, to-from); err != nil {
+			return nil, err
+		}
+		parts = append(parts, outputs)
+	}
+	return j.split(b, parts)
+}
+
+// patience returns how long a batch that loops may run. After that one of its rows
+// may be looping for ever, and each call runs alone while it still has the time.
+func (j *job) patience(calls []*request) time.Duration {
+	left := slices.Min(lists.Map(calls, func(r *request) time.Duration { return r.deadline })) - sched.Now()
+	if j.expected == 0 {
+		return sched.Overdue(0)
+	}
+	return min(sched.Overdue(j.expected), max(left/2, 4*j.expected))
+}
+
+// runOnHost brings even kept outputs to Go, where they can be cut and compared.
+func (p *plan) runOnHost(ctx context.Context, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	outputs, err := p.signature.RunJoined(ctx, inputs)
+	for i, t := range outputs {
+		if native.KeptOf(t) != nil {
+			var failure error
+			outputs[i], failure = native.ToHost(t, tensor.Limits{})
+			err = errors.Join(err, failure, t.Close())
+		}
+	}
+	return outputs, err
+}
+
+// keep moves the outputs that tf.KeepOutputs names back into TensorFlow.
+func (p *plan) keep(results [][]*tensor.Tensor) error {
+	for i, out := range p.signature.Outputs() {
+		if !out.Kept {
+			continue
+		}
+		for _, outputs := range results {
+			made, copied, err := native.NewTensor(outputs[i])
+			if err != nil {
+				native.CloseAll(slices.Concat(results...))
+				return err
+			}
+			outputs[i] = native.Keep(made, copied, nil)
+		}
+	}
+	return nil
+}
+
+// report tells the observer. b is nil if the calls could not be joined.
+func (j *job) report(calls []*request, b *joined, start time.Duration, err error) {
+	if j.config.Observer == nil {
+		return
+	}
+	info := Info{Signature: j.signature.Key(), Calls: len(calls), Running: sched.Now() - start, Err: err, Stopped: j.whyStopped()}
+	for _, r := range calls {
+		info.Rows, info.Waiting = info.Rows+r.rows, max(info.Waiting, start-r.arrived)
+	}
+	if b != nil && b.elements > 0 {
+		info.Padding = float64(b.padding) / float64(b.elements)
+	}
+	j.config.Observer(info)
+}
