@@ -56,6 +56,9 @@ func main() {
 }
 
 func run() error {
+	if *batching {
+		return runBatching()
+	}
 	chosen, err := choose()
 	if err != nil {
 		return err

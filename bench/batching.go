@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/tensorbridge/tensorbridge/batch"
+	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tf"
+)
+
+var batching = flag.Bool("batching", false, "time package batch under load, in place of the tables; -run matches model/traffic")
+
+// A loadedModel is a model, and the requests of one row that it is sent.
+type loadedModel struct {
+	name    string
+	inZoo   bool // else it is in testdata/models
+	callers int
+	config  batch.Config
+	request func(*rand.Rand) tf.Tensors
+}
+
+func loadedModels() []loadedModel {
+	zero := tensor.Scalar[int32](0)
+	padded := batch.Config{
+		Pad:  tf.Tensors{"input_ids": zero, "attention_mask": zero, "token_type_ids": zero},
+		Trim: map[string]string{"last_hidden_state": "input_ids"},
+	}
+	floatsAsX := func(shape ...int64) func(*rand.Rand) tf.Tensors {
+		return func(r *rand.Rand) tf.Tensors { return tf.Tensors{"x": oneRow(r.Float32, shape...)} }
+	}
+	between := func(r *rand.Rand, from, to int32) func() int32 {
+		return func() int32 { return from + r.Int32N(to-from) }
+	}
+	return []loadedModel{
+		{"ranker", true, 64, batch.Config{}, func(r *rand.Rand) tf.Tensors {
+			return tf.Tensors{"ids": oneRow(between(r, 0, 10000), 26), "dense": oneRow(r.Float32, 13)}
+		}},
+		{"lstm", true, 64, batch.Config{}, func(r *rand.Rand) tf.Tensors { return tf.Tensors{"x": oneRow(between(r, 0, 20000), 50)} }},
+		{"minilm", true, 32, padded, func(r *rand.Rand) tf.Tensors {
+			n := int64(between(r, 3, 81)())
+			return tf.Tensors{
+				"input_ids": oneRow(between(r, 1000, 30000), n), "attention_mask": oneRow(between(r, 1, 2), n), "token_type_ids": oneRow(between(r, 0, 1), n),
+			}
+		}},
+		{"mobilenet", true, 16, batch.Config{}, floatsAsX(224, 224, 3)},
+		{"resnet50", true, 16, batch.Config{}, floatsAsX(224, 224, 3)},
+		{"mlp", false, 64, batch.Config{}, floatsAsX(64)},
+		{"affine", false, 64, batch.Config{}, floatsAsX()},
+	}
+}
+
+func oneRow[T tensor.Element](next func() T, shape ...int64) *tensor.Tensor {
+	t, data, err := tensor.Make[T](slices.Concat([]int64{1}, shape))
+	check(err)
+	for i := range data {
+		data[i] = next()
+	}
+	return t
+}
+
+// requests returns up to 1,024 different ones, within some tens of megabytes.
+func (m loadedModel) requests() (all []tf.Tensors) {
+	for random, bytes := rand.New(rand.NewPCG(1, 2)), 0; len(all) < 1024 && bytes < 32<<20; {
+		all = append(all, m.request(random))
+		for _, t := range all[len(all)-1] {
+			bytes += t.NumBytes()
+		}
+	}
+	return all
+}
+
+// servers returns the ways to serve the model. The first is the one that the others are compared with.
+func (m loadedModel) servers(s *fixture, dir string) []server {
+	signature, requests := must(opened(s, must(tf.LoadSavedModel(dir))).Signature("")), m.requests()
+	batcher := opened(s, must(batch.New(signature, m.config)))
+	return []server{
+		{"direct", func(ctx context.Context, i int) error {
+			_, err := signature.Call(ctx, requests[i%len(requests)])
+			return err
+		}},
+		{"batched", func(ctx context.Context, i int) error {
+			_, err := batcher.Call(ctx, requests[i%len(requests)])
+			return err
+		}},
+	}
+}
+
+func runBatching() error {
+	pattern, err := regexp.Compile(*filter)
+	if err != nil {
+		return err
+	}
+	fmt.Print(machine(), "\n\n")
+	return timeBatching(os.Stdout, *repo, pattern, *budget)
+}
+
+// timeBatching prints a table of the rows that match. Each server gets about budget for each.
+func timeBatching(w io.Writer, repo string, pattern *regexp.Regexp, budget time.Duration) error {
+	fmt.Fprintln(w, "| Model | Traffic | Server | A second | p50 | p99 | Times the first |\n| --- | --- | --- | --- | --- | --- | --- |")
+	for _, m := range loadedModels() {
+		if !slices.ContainsFunc(trafficNames, func(name string) bool { return pattern.MatchString(m.name + "/" + name) }) {
+			continue
+		}
+		dir := filepath.Join(repo, "testdata", "models", m.name)
+		if zoo := os.Getenv("TENSORBRIDGE_ZOO"); m.inZoo && zoo == "" {
+			return errors.New(m.name + " is in the zoo: set TENSORBRIDGE_ZOO to the folder that bench/zoo/make_zoo.py filled")
+		} else if m.inZoo {
+			dir = filepath.Join(zoo, m.name)
+		}
+		m.measure(w, dir, pattern, budget)
+	}
+	return nil
+}
+
+var trafficNames = []string{"lone", "crowd", "rate-0.25", "rate-0.5", "rate-0.9", "overload"}
+
+func (m loadedModel) measure(w io.Writer, dir string, pattern *regexp.Regexp, budget time.Duration) {
+	s := new(fixture)
+	defer s.close()
+	servers := m.servers(s, dir)
+	// The warm-up compiles the graph, lets the batcher learn, and finds what the model can serve.
+	compete(servers, closedLoop(m.callers), 1, budget/4)
+	warm := compete(servers, closedLoop(m.callers), 1, budget/4)
+	capacity, fastest := warm[0].rate(), max(warm[0].rate(), warm[1].rate())
+	deadline := max(20*time.Millisecond, time.Duration(10/capacity*float64(time.Second)))
+	for i, row := range []struct {
+		title string
+		send  traffic
+		spell time.Duration
+	}{
+		{"1 caller", closedLoop(1), budget / 100},
+		{fmt.Sprint(m.callers, " callers"), closedLoop(m.callers), budget / 4},
+		{"25% of capacity", arrivals(0.25*capacity, 0), budget / 4},
+		{"50%", arrivals(0.5*capacity, 0), budget / 4},
+		{"90%", arrivals(0.9*capacity, 0), budget / 4},
+		{fmt.Sprintf("%.0f a second, within %s", 2*fastest, duration(float64(deadline))), arrivals(2*fastest, deadline), budget / 4},
+	} {
+		if !pattern.MatchString(m.name + "/" + trafficNames[i]) {
+			continue
+		}
+		results := compete(servers, row.send, int(budget/row.spell), row.spell)
+		for k, r := range results {
+			fmt.Fprintf(w, "| %s | %s | %s | %s | %.2f |\n", m.name, row.title, servers[k].name, r, r.rate()/results[0].rate())
+		}
+	}
+}
