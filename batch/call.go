@@ -84,6 +84,8 @@ func (q *queue) wait(ctx context.Context, c *engine.Call) error {
 	now := sched.Now()
 	if a.outputs == nil {
 		a.started = now
+	} else {
+		a.unread.Done()
 	}
 	info.Waiting, info.Running = a.started-r.arrived, now-a.started
 	switch {

@@ -9,13 +9,15 @@ import (
 )
 
 const (
-	// minGain is how much cheaper a row must be in a larger batch, for that to be chosen.
-	minGain = 0.05
-	// lookAhead is how many doublings past the best size are tried. One is too few: a
-	// single row can have a fast kernel of its own, which two rows do not beat.
-	lookAhead = 3
+	// A batch makes its first caller wait longer. So it is chosen only if a row is
+	// this much cheaper in it than alone, and this much cheaper than in a smaller one.
+	minGain, minStep = 0.15, 0.05
+	// Twice the best size is always tried, and up to lookAhead doublings if they would
+	// take less than longTrial. One row can have a fast kernel, which two do not beat.
+	lookAhead, longTrial = 3, 50 * time.Millisecond
 	// firstRuns is how often a size is run before it is judged. The first may compile.
-	firstRuns = 2
+	firstRuns   = 2
+	longestMean = 16
 	// A size that lost is tried again once the others have run this many times as
 	// long as it takes. The factor doubles with each trial that it loses.
 	firstPause, longestPause = 16, 1024
@@ -30,47 +32,60 @@ type size struct {
 // costs learns how long batches take. It sees only runs that had to wait, since a run
 // on an idle machine has more cores to use.
 type costs struct {
-	classes [32]class     // for 1 row, 2, up to 4, up to 8 and so on
-	busy    time.Duration // the time of all runs so far
+	classes [lastClass + 1]class // for 1 row, 2, up to 4, up to 8 and so on
+	busy    time.Duration        // the time of all runs so far
 }
 
-// class holds the recent runs of about one size.
+// class holds the runs of about one size.
 type class struct {
-	time    sched.Estimate
-	work    float64
+	// rate is the time for one element, which decides between sizes. It is the mean
+	// of up to longestMean runs, so that a spell of noise does not change the choice.
+	rate     float64
+	averaged int
+
+	time sched.Estimate // of the last few runs, for deadlines
+	work float64        // what time is for
+
 	runs    int
 	lastRun time.Duration // what costs.busy was then
 	pause   time.Duration // a factor
 }
 
-func classOf(rows int) int { return min(bits.Len(uint(rows-1)), len(costs{}.classes)-1) }
+const lastClass = 24
 
-func (c *class) isKnown() bool { return c.runs >= firstRuns }
+func classOf(rows int) int { return min(bits.Len(uint(rows-1)), lastClass) }
 
-// rate is the time for one element.
-func (c *class) rate() float64 { return float64(c.time.Mean) / c.work }
+func (k *class) isKnown() bool { return k.runs >= firstRuns }
 
 func (c *costs) isDue(k *class) bool {
 	return !k.isKnown() || c.busy-k.lastRun > max(k.pause, firstPause)*k.time.Mean
 }
 
-func (c *costs) record(rows int, work float64, took time.Duration) {
-	k := &c.classes[classOf(rows)]
-	isTrial := c.isDue(k)
-	switch {
-	case k.runs == 0 || isTrial && float64(took)/work < k.rate(): // noise only ever adds time
-		k.time, k.work = sched.Estimate{}.After(took), work
-	case k.isKnown():
-		// The time is scaled to the new mean of the work, so that only the rate is averaged.
-		mean := k.work + (work-k.work)/4
-		k.time = scaled(k.time, mean/k.work).After(time.Duration(float64(took) * mean / work))
-		k.work = mean
+// record notes a run. A larger batch beside it takes more than its share of the
+// cores, so a crowded run's time would make batching look better than it is.
+func (c *costs) record(s size, took time.Duration, wasCrowded bool) {
+	k, rate := &c.classes[classOf(s.rows)], float64(took)/s.work
+	isTrial := k.isKnown() && c.isDue(k)
+	if isTrial { // it counts as much as all the older runs
+		k.averaged, k.pause = 1, min(2*max(k.pause, firstPause), longestPause)
 	}
-	if isTrial && k.isKnown() {
-		k.pause = min(2*max(k.pause, firstPause), longestPause)
+	switch {
+	case k.runs == 0 || !k.isKnown() && rate < k.rate || isTrial && rate < k.rate/2:
+		k.rate, k.averaged, k.time, k.work = rate, 1, sched.Estimate{}.After(took), s.work
+	case k.isKnown() && (!wasCrowded || rate < k.rate):
+		k.average(s.work, rate)
 	}
 	c.busy += took
 	k.runs, k.lastRun = k.runs+1, c.busy
+}
+
+func (k *class) average(work, rate float64) {
+	if k.averaged = min(k.averaged+1, longestMean); k.averaged == longestMean {
+		k.pause = firstPause // it has been in use, so it is worth trying soon if it loses
+	}
+	k.rate += (min(rate, 2*k.rate) - k.rate) / float64(k.averaged) // one stall must not count for long
+	work = k.work + (work-k.work)/4
+	k.time, k.work = scaled(k.time, work/k.work).After(time.Duration(rate*work)), work
 }
 
 func scaled(e sched.Estimate, by float64) sched.Estimate {
@@ -79,10 +94,13 @@ func scaled(e sched.Estimate, by float64) sched.Estimate {
 
 // best returns the known class in a range that is cheapest for a row, or else from.
 func (c *costs) best(from, to int) int {
-	best := from
+	best, toBeat := from, math.Inf(1)
+	if k := &c.classes[from]; k.isKnown() {
+		toBeat = (1 - minGain) * k.rate
+	}
 	for i := from + 1; i <= to; i++ {
-		if k, b := &c.classes[i], &c.classes[best]; k.isKnown() && (!b.isKnown() || k.rate() < (1-minGain)*b.rate()) {
-			best = i
+		if k := &c.classes[i]; k.isKnown() && k.rate < toBeat {
+			best, toBeat = i, (1-minStep)*k.rate
 		}
 	}
 	return best
@@ -90,8 +108,11 @@ func (c *costs) best(from, to int) int {
 
 // reach returns the most rows that choose could want, starting with so many.
 func (c *costs) reach(rows int) int {
-	last := len(c.classes) - 1
-	return 1 << min(c.best(classOf(rows), last)+lookAhead, last-1)
+	best, ahead := c.best(classOf(rows), lastClass), lookAhead
+	for ahead > 1 && c.classes[best].time.Mean<<ahead > longTrial {
+		ahead--
+	}
+	return 1 << (best + ahead)
 }
 
 // choose returns the index of the best of some rising sizes, or now and then that of one to try.
@@ -134,13 +155,13 @@ func (c *costs) predict(r *request, rows int) (sched.Estimate, time.Duration) {
 
 // fixedWork returns how many elements cost as much as the part of a run that does not grow with them.
 func (c *costs) fixedWork() float64 {
-	small, large := &c.classes[0], &c.classes[c.best(0, len(c.classes)-1)]
+	small, large := &c.classes[0], &c.classes[c.best(0, lastClass)]
 	if !small.isKnown() || large.work <= small.work {
 		return 0
 	}
-	slope := float64(large.time.Mean-small.time.Mean) / (large.work - small.work)
+	slope := (large.rate*large.work - small.rate*small.work) / (large.work - small.work)
 	if slope <= 0 {
 		return math.Inf(1)
 	}
-	return float64(small.time.Mean)/slope - small.work
+	return small.rate*small.work/slope - small.work
 }

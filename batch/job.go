@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tensorbridge/tensorbridge/internal/errs"
@@ -20,7 +21,8 @@ type job struct {
 	size     size
 	costs    *costs
 	expected time.Duration
-	spent    time.Duration // on the batch and on finding its bad calls, but not on checks
+	spent    time.Duration  // on the batch and on finding its bad calls, but not on checks
+	unread   sync.WaitGroup // counts the callers that have yet to wake
 
 	// ctx belongs to no caller. It can end only if the graph loops: other runs
 	// cannot be stopped, and the engine would copy their inputs for nothing.
@@ -38,16 +40,18 @@ func (j *job) startLocked() {
 		j.removeLocked(r)
 		r.job = j
 	}
-	t := j.queue.startLocked(j.expected)
+	t := j.queue.startLocked(j.expected, j.size.rows)
 	j.users.Hold()
 	go func() {
 		defer j.users.Leave()
 		defer j.cancel()
 		j.resolve(j.calls)
+		// The next run would keep the callers from the cores, and miss those that call again at once.
+		j.unread.Wait()
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		if j.spent > 0 {
-			j.costs.record(j.size.rows, j.size.work, j.spent)
+			j.costs.record(j.size, j.spent, t.wasCrowded)
 		}
 		j.finishLocked(t)
 	}()
@@ -119,7 +123,7 @@ func (j *job) attempt(calls []*request) ([]*request, error) {
 		return calls, err
 	}
 	for i, r := range calls {
-		r.deliver(answer{outputs: results[i], started: start})
+		r.deliver(answer{outputs: results[i], started: start, unread: &j.unread})
 	}
 	return calls, nil
 }

@@ -42,7 +42,11 @@ type queue struct {
 }
 
 // turn is the right to run one call or one job.
-type turn struct{ start, expected time.Duration }
+type turn struct {
+	start, expected time.Duration
+	class           int  // of its size
+	wasCrowded      bool // a larger batch has run beside it
+}
 
 // group holds waiting calls that can be joined.
 type group struct {
@@ -89,16 +93,20 @@ func (q *queue) tryStart(expected time.Duration) *turn {
 	if len(q.running) >= q.maxRunning {
 		return nil
 	}
-	return q.startLocked(expected)
+	return q.startLocked(expected, 1)
 }
 
-func (q *queue) startLocked(expected time.Duration) (t *turn) {
+func (q *queue) startLocked(expected time.Duration, rows int) (t *turn) {
 	if last := len(q.spare) - 1; last >= 0 {
 		t, q.spare = q.spare[last], q.spare[:last]
 	} else {
 		t = new(turn)
 	}
-	*t = turn{sched.Now(), expected}
+	*t = turn{start: sched.Now(), expected: expected, class: classOf(max(rows, 1))}
+	for _, other := range q.running {
+		t.wasCrowded = t.wasCrowded || other.class > t.class
+		other.wasCrowded = other.wasCrowded || t.class > other.class
+	}
 	q.running = append(q.running, t)
 	return t
 }
@@ -111,7 +119,7 @@ func (q *queue) finishAlone(t *turn, r *request, took time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if r != nil && r.group != nil {
-		q.costsLocked(r).record(r.rows, r.work(), took)
+		q.costsLocked(r).record(size{r.rows, r.work()}, took, t.wasCrowded)
 	}
 	q.finishLocked(t)
 }
@@ -280,7 +288,7 @@ func (q *queue) dispatchLocked() {
 			continue
 		}
 		q.removeLocked(first)
-		first.answer <- answer{turn: q.startLocked(first.alone.Mean)}
+		first.answer <- answer{turn: q.startLocked(first.alone.Mean, first.rows)}
 	}
 }
 

@@ -42,7 +42,8 @@ type answer struct {
 	outputs []*tensor.Tensor
 	err     error
 	turn    *turn
-	started time.Duration // when the run for the outputs did
+	started time.Duration   // when the run for the outputs did
+	unread  *sync.WaitGroup // if set, the caller marks it done
 }
 
 // work is the size that a run's time is taken to depend on.
@@ -55,6 +56,9 @@ func (r *request) deliver(a answer) {
 	if r.inputs == nil {
 		native.CloseAll(a.outputs)
 		return
+	}
+	if a.unread != nil {
+		a.unread.Add(1)
 	}
 	r.answer <- a
 }

@@ -80,19 +80,40 @@ func (m loadedModel) requests() (all []tf.Tensors) {
 }
 
 // servers returns the ways to serve the model. The first is the one that the others are compared with.
-func (m loadedModel) servers(s *fixture, dir string) []server {
-	signature, requests := must(opened(s, must(tf.LoadSavedModel(dir))).Signature("")), m.requests()
-	batcher := opened(s, must(batch.New(signature, m.config)))
+func (m loadedModel) servers(s *fixture, signature *tf.Signature, requests []tf.Tensors) []server {
 	return []server{
-		{"direct", func(ctx context.Context, i int) error {
-			_, err := signature.Call(ctx, requests[i%len(requests)])
-			return err
-		}},
-		{"batched", func(ctx context.Context, i int) error {
-			_, err := batcher.Call(ctx, requests[i%len(requests)])
-			return err
-		}},
+		calling("direct", signature, requests),
+		calling("batched", opened(s, must(batch.New(signature, m.config))), requests),
 	}
+}
+
+func calling(name string, c tf.Caller, requests []tf.Tensors) server {
+	return server{name: name, serve: func(ctx context.Context, i int) error {
+		_, err := c.Call(ctx, requests[i%len(requests)])
+		return err
+	}}
+}
+
+// floors run all the callers' rows as one batch, or as two, which cost nothing to make.
+func (m loadedModel) floors(signature *tf.Signature, requests []tf.Tensors) (floors []server) {
+	if m.config.Pad != nil {
+		return nil
+	}
+	for _, rows := range []int{m.callers, m.callers / 2} {
+		joined := tf.Tensors{}
+		for name := range requests[0] {
+			var parts []*tensor.Tensor
+			for _, r := range requests[:rows] {
+				parts = append(parts, r[name])
+			}
+			joined[name] = must(tensor.Concat(parts...))
+		}
+		floor := calling(fmt.Sprintf("ready-made batches of %d", rows), signature, []tf.Tensors{joined})
+		floor.joined = rows
+		check(floor.serve(context.Background(), 0))
+		floors = append(floors, floor)
+	}
+	return floors
 }
 
 func runBatching() error {
@@ -127,7 +148,8 @@ var trafficNames = []string{"lone", "crowd", "rate-0.25", "rate-0.5", "rate-0.9"
 func (m loadedModel) measure(w io.Writer, dir string, pattern *regexp.Regexp, budget time.Duration) {
 	s := new(fixture)
 	defer s.close()
-	servers := m.servers(s, dir)
+	signature, requests := must(opened(s, must(tf.LoadSavedModel(dir))).Signature("")), m.requests()
+	servers := m.servers(s, signature, requests)
 	// The warm-up compiles the graph, lets the batcher learn, and finds what the model can serve.
 	compete(servers, closedLoop(m.callers), 1, budget/4)
 	warm := compete(servers, closedLoop(m.callers), 1, budget/4)
@@ -147,6 +169,10 @@ func (m loadedModel) measure(w io.Writer, dir string, pattern *regexp.Regexp, bu
 	} {
 		if !pattern.MatchString(m.name + "/" + trafficNames[i]) {
 			continue
+		}
+		servers := servers
+		if trafficNames[i] == "crowd" {
+			servers = slices.Concat(servers, m.floors(signature, requests))
 		}
 		results := compete(servers, row.send, int(budget/row.spell), row.spell)
 		for k, r := range results {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,9 @@ import (
 type server struct {
 	name  string
 	serve func(ctx context.Context, request int) error
+	// joined is set for a floor: each request stands for so many callers', joined beforehand.
+	// Only a closed loop can use it.
+	joined int
 }
 
 // A traffic sends requests to a server for about some time. Equal rounds send equal requests.
@@ -41,7 +45,7 @@ func closedLoop(callers int) traffic {
 		var mu sync.Mutex
 		var group sync.WaitGroup
 		start := time.Now()
-		for range callers {
+		for range callers / max(s.joined, 1) {
 			group.Go(func() {
 				var own []time.Duration
 				for sent := time.Since(start); sent < spell; {
@@ -51,7 +55,7 @@ func closedLoop(callers int) traffic {
 				}
 				mu.Lock()
 				defer mu.Unlock()
-				all.latencies = append(all.latencies, own...)
+				all.latencies = append(all.latencies, slices.Repeat(own, max(s.joined, 1))...)
 			})
 		}
 		group.Wait()
