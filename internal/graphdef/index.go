@@ -60,7 +60,7 @@ func (x *Index) Add(def *tfpb.GraphDef) Traits {
 		if isTakeSource(node) {
 			x.definitions[node.Name] = node
 		}
-		indexed := Node{Op: node.Op, use: useOf(node), Traits: x.nodeTraitsLocked(node, bodies)}
+		indexed := Node{Op: node.Op, use: useOf(node), Traits: x.traitsAmongLocked(node, def.Node, bodies)}
 		indexed.Inputs, indexed.Controls = SplitInputs(node.Input)
 		if len(indexed.Traits.Blockers) > 0 { // two calls of one function can wait for different things
 			indexed.Traits.Blockers = []string{node.Name}
@@ -73,6 +73,13 @@ func (x *Index) Add(def *tfpb.GraphDef) Traits {
 		}
 	}
 	return all
+}
+
+// traitsAmongLocked adds to nodeTraitsLocked what only the nodes around one can tell.
+func (x *Index) traitsAmongLocked(node *tfpb.NodeDef, siblings []*tfpb.NodeDef, bodies map[string]*tfpb.FunctionDef) Traits {
+	t := x.nodeTraitsLocked(node, bodies)
+	t.ChangesState = t.ChangesState && !advancesSeed(node, siblings)
+	return t
 }
 
 // nodeTraitsLocked gives each Take's sources as the node's own inputs.
@@ -126,7 +133,7 @@ func (x *Index) functionTraitsLocked(name string, bodies map[string]*tfpb.Functi
 	x.functions[name] = Traits{Loops: true, KeepsFeeds: true, HeldThreads: maxCount}
 	t := Traits{Calls: 1}
 	for _, node := range body.NodeDef {
-		t.merge(x.nodeTraitsLocked(node, bodies))
+		t.merge(x.traitsAmongLocked(node, body.NodeDef, bodies))
 	}
 	if x.uses[name] = nil; !isCompiled("", body.Attr) {
 		x.uses[name] = slices.Compact(lists.Map(body.NodeDef, useOf))

@@ -12,7 +12,7 @@ import (
 // Traits says what running some nodes could do.
 type Traits struct {
 	KeepsFeeds        bool // it could store an input, as an assignment does
-	ChangesState      bool // a later run could tell that it ran
+	ChangesState      bool // it could change more than the seed of its random numbers
 	WritesFeeds       bool // it changes a tensor that others share
 	OutputsAliasState bool // an output could be memory that a later run changes
 	SumsVariants      bool // it has an AddN or a ZerosLike of variants
