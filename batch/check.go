@@ -18,6 +18,7 @@ import (
 // checked until it has passed a few times.
 const (
 	joinsCalls = iota
+	hasDifferentCalls
 	hasDifferentRows
 	pads
 	fillsUp
@@ -51,11 +52,12 @@ type sample struct {
 func (q *queue) takeSamples(b *joined) (samples []sample, err error) {
 	isUnproven := func(trait int) bool { return q.checks.passes[trait].Load() < passesNeeded }
 	b.traits = batchTraits{
-		joinsCalls:       len(b.calls) > 1,
-		hasDifferentRows: isUnproven(hasDifferentRows) && haveDifferentInputs(b.calls),
-		pads:             b.isPadded,
-		fillsUp:          b.filled > b.rows,
-		runsInParts:      b.rows > q.maxRows,
+		joinsCalls:        len(b.calls) > 1,
+		hasDifferentCalls: isUnproven(hasDifferentCalls) && haveDifferentInputs(b.calls),
+		hasDifferentRows:  isUnproven(hasDifferentRows) && q.rowsDiffer(b),
+		pads:              b.isPadded,
+		fillsUp:           b.filled > b.rows,
+		runsInParts:       b.rows > q.maxRows,
 	}
 	n, number := 0, q.checks.batches.Add(1)
 	if number >= firstSpotCheck && bits.OnesCount64(number) == 1 {
@@ -98,6 +100,13 @@ func spread(calls []*request, n int) (positions []int) {
 
 func haveDifferentInputs(calls []*request) bool {
 	return slices.ContainsFunc(calls[1:], func(r *request) bool { return !slices.EqualFunc(r.inputs, calls[0].inputs, tensor.Equal) })
+}
+
+// rowsDiffer compares each row with the next.
+func (p *plan) rowsDiffer(b *joined) bool {
+	upper, err := p.part(b, 0, b.rows-1)
+	lower, otherErr := p.part(b, 1, b.rows)
+	return err == nil && otherErr == nil && !slices.EqualFunc(upper, lower, tensor.Equal)
 }
 
 // compare runs the samples alone. If the batch's results for them differ, its error matches ErrUnbatchable.

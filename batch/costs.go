@@ -70,9 +70,9 @@ func (c *costs) record(s size, took time.Duration, wasCrowded bool) {
 		k.averaged, k.pause = 1, min(2*max(k.pause, firstPause), longestPause)
 	}
 	switch {
-	case k.runs == 0 || !k.isKnown() && rate < k.rate || isTrial && rate < k.rate/2:
+	case k.runs == 0 || k.averaged == 1 && rate < k.rate/2: // the earlier figure was of a compilation, or is stale
 		k.rate, k.averaged, k.time, k.work = rate, 1, sched.Estimate{}.After(took), s.work
-	case k.isKnown() && (!wasCrowded || rate < k.rate):
+	case !wasCrowded || rate < k.rate:
 		k.average(s.work, rate)
 	}
 	c.busy += took

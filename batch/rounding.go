@@ -64,7 +64,7 @@ func isClose(got, want *tensor.Tensor, scale float64) bool {
 	}
 	tolerance, numbers := tolerances[got.DType()], numbersIn(got)
 	return numbers != nil && slices.EqualFunc(numbers, numbersIn(want), func(a, b float64) bool {
-		return a == b || math.IsNaN(a) && math.IsNaN(b) || math.Abs(a-b) <= tolerance*(min(math.Abs(a), math.Abs(b))+scale)
+		return a == b || math.IsNaN(a) && math.IsNaN(b) || math.Abs(a-b) < tolerance*(min(math.Abs(a), math.Abs(b))+scale)
 	})
 }
 
