@@ -89,18 +89,32 @@ func TestTheFixedPartOfARunIsFound(t *testing.T) {
 	assert.InDelta(t, 10, c.fixedWork(), 4)
 }
 
-func TestABatchGrowsOnlyAsFarAsItsDeadlinesAllow(t *testing.T) {
-	waiting := func(deadlines ...time.Duration) *request { // each row takes an hour
-		g := new(group)
-		for _, hours := range deadlines {
-			r := &request{rows: 1, width: 1, group: g, deadline: never, alone: sched.Estimate{Mean: time.Hour}}
-			if hours > 0 {
-				r.deadline = sched.Now() + hours*time.Hour
-			}
-			r.inGroup = g.waiting.PushBack(r)
+// waiting returns the first of some calls that take an hour each. Their deadlines are in hours, or 0 for none.
+func waiting(deadlines ...time.Duration) *request {
+	g := &group{rows: len(deadlines)}
+	for _, hours := range deadlines {
+		r := &request{rows: 1, width: 1, group: g, hasWaited: true, deadline: never, alone: sched.Estimate{Mean: time.Hour}}
+		if hours > 0 {
+			r.deadline = sched.Now() + hours*time.Hour
 		}
-		return g.waiting.Front().Value.(*request)
+		r.inGroup = g.waiting.PushBack(r)
 	}
+	return g.waiting.Front().Value.(*request)
+}
+
+func TestUnderOverloadTheFirstInLineNeedsTimeForAFullBatch(t *testing.T) {
+	q, first := &queue{maxRows: 100, costs: map[int]*costs{}}, waiting(2, 9, 9, 9, 9, 9, 9, 9)
+	for range firstRuns {
+		q.costsLocked(first).record(size{1, 1}, time.Hour, false)
+		q.costsLocked(first).record(size{8, 8}, 3*time.Hour, false)
+	}
+	assert.False(t, q.isTooLateLocked(first))
+	assert.True(t, q.isTooLateLocked(waiting(1)))
+	q.lastRefusal = sched.Now()
+	assert.True(t, q.isTooLateLocked(first))
+}
+
+func TestABatchGrowsOnlyAsFarAsItsDeadlinesAllow(t *testing.T) {
 	for want, first := range map[int]*request{
 		6: waiting(0, 0, 0, 0, 0, 0),
 		3: waiting(4, 0, 0, 0, 0, 0),

@@ -27,14 +27,14 @@ type job struct {
 	// ctx belongs to no caller. It can end only if the graph loops: other runs
 	// cannot be stopped, and the engine would copy their inputs for nothing.
 	ctx     context.Context
-	cancel  context.CancelFunc
+	cancel  context.CancelCauseFunc
 	present int // the calls that have not left it; queue.mu guards this
 }
 
 func (j *job) startLocked() {
-	j.ctx, j.cancel, j.present = context.Background(), func() {}, len(j.calls)
+	j.ctx, j.cancel, j.present = context.Background(), func(error) {}, len(j.calls)
 	if j.signature.Traits().Loops {
-		j.ctx, j.cancel = context.WithCancel(j.ctx)
+		j.ctx, j.cancel = context.WithCancelCause(j.ctx)
 	}
 	for _, r := range j.calls {
 		j.removeLocked(r)
@@ -44,7 +44,7 @@ func (j *job) startLocked() {
 	j.users.Hold()
 	go func() {
 		defer j.users.Leave()
-		defer j.cancel()
+		defer j.cancel(nil)
 		j.resolve(j.calls)
 		// The next run would keep the callers from the cores, and miss those that call again at once.
 		j.unread.Wait()
@@ -59,7 +59,7 @@ func (j *job) startLocked() {
 
 func (j *job) dropLocked(r *request) {
 	if r.job, j.present = nil, j.present-1; j.present == 0 {
-		j.cancel()
+		j.cancel(nil)
 	}
 }
 
@@ -131,7 +131,7 @@ func (j *job) attempt(calls []*request) ([]*request, error) {
 // run returns each call's outputs, in Go memory.
 func (j *job) run(b *joined) ([][]*tensor.Tensor, error) {
 	if j.ctx.Done() != nil && len(j.calls) > 1 {
-		defer time.AfterFunc(j.patience(b.calls), j.cancel).Stop()
+		defer time.AfterFunc(j.patience(b.calls), func() { j.cancel(errOverdue) }).Stop()
 	}
 	partSize := b.filled
 	if j.config.MaxSize > 0 {
@@ -155,6 +155,8 @@ func (j *job) run(b *joined) ([][]*tensor.Tensor, error) {
 	}
 	return j.split(b, parts)
 }
+
+var errOverdue = errors.New("the batch looped for much longer than expected")
 
 // patience returns how long a batch that loops may run. After that one of its rows
 // may be looping for ever, and each call runs alone while it still has the time.

@@ -31,14 +31,15 @@ type queue struct {
 	stopped atomic.Pointer[error] // why calls are no longer joined
 	checks  checks
 
-	mu       sync.Mutex // guards the rest
-	running  []*turn
-	spare    []*turn
-	waiting  list.List         // of *request, oldest first
-	groups   map[string]*group // those with a waiting call, by plan.describe's key
-	queued   time.Duration     // the costs of those waiting
-	costs    map[int]*costs    // by the bit length of a row's width
-	watching bool              // watch will be called
+	mu          sync.Mutex // guards the rest
+	running     []*turn
+	spare       []*turn
+	waiting     list.List         // of *request, oldest first
+	groups      map[string]*group // those with a waiting call, by plan.describe's key
+	queued      time.Duration     // the costs of those waiting
+	costs       map[int]*costs    // by the bit length of a row's width
+	lastRefusal time.Duration     // when a call was last turned away
+	watching    bool              // watch will be called
 }
 
 // turn is the right to run one call or one job.
@@ -159,6 +160,7 @@ func (q *queue) enter(r *request, key []byte) (hold time.Duration, err error) {
 		return hold, nil
 	}
 	q.removeLocked(r)
+	q.lastRefusal = r.arrived
 	return 0, err
 }
 
@@ -167,6 +169,7 @@ func (q *queue) predictLocked(r *request) time.Duration {
 	run, wait := r.alone, q.queued/time.Duration(q.maxRunning)
 	if r.cost = r.alone.Mean; r.group != nil {
 		run, r.cost = q.costsLocked(r).predict(r, min(r.group.rows+r.rows, q.maxRows))
+		wait = max(wait-(run.Mean-r.cost)/time.Duration(q.maxRunning), 0) // it does not wait for its own batch
 	}
 	if r.deadline != never && len(q.running) >= q.maxRunning {
 		soonest := never
@@ -278,7 +281,7 @@ func (q *queue) dispatchLocked() {
 		if first == nil {
 			return
 		}
-		if first.hasWaited && first.deadline != never && sched.Now()+first.alone.ToStart() > first.deadline {
+		if q.isTooLateLocked(first) {
 			q.removeLocked(first)
 			first.answer <- answer{err: sched.ErrTooLate}
 			continue
@@ -290,6 +293,20 @@ func (q *queue) dispatchLocked() {
 		q.removeLocked(first)
 		first.answer <- answer{turn: q.startLocked(first.alone.Mean, first.rows)}
 	}
+}
+
+// isTooLateLocked reports whether the first in line should be refused after all.
+func (q *queue) isTooLateLocked(r *request) bool {
+	if !r.hasWaited || r.deadline == never {
+		return false
+	}
+	run := r.alone
+	// Under overload it must have time for a full batch. Small ones, made to fit it and
+	// those behind it, would answer so few that every later call was as short of time.
+	if r.group != nil && q.lastRefusal > r.arrived {
+		run, _ = q.costsLocked(r).predict(r, min(r.group.rows, q.maxRows))
+	}
+	return sched.Now()+run.ToStart() > r.deadline
 }
 
 // watchLocked takes back the turns of overdue runs for as long as calls wait for one.
