@@ -37,6 +37,13 @@ func IgnoreExtraInputs() CallOption {
 	return func(o *callOptions) { o.IgnoreExtra = true }
 }
 
+// AllowOtherShapes lets an input have a shape that the signature does not declare,
+// such as a vector for [-1,1], if every op that it reaches is elementwise. A shape
+// that broadcasting could grow past the largest input is still an error.
+func AllowOtherShapes() CallOption {
+	return func(o *callOptions) { o.OtherShapes = true }
+}
+
 // ForcePool always runs the graph on TensorFlow's threads. By default a call
 // runs there or on the caller's thread, whichever has proved faster.
 func ForcePool() CallOption {

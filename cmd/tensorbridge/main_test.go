@@ -95,7 +95,7 @@ func TestEachFailureHasItsExitCodeAndNamesItsCause(t *testing.T) {
 		{exitBadInput, "", "run " + affine + " -s nope", "serving_default"},
 		{exitBadInput, "", "run " + affine + " --fetch nope", `"y"`},
 		{exitBadInput, `{"inputs":[1,]}`, "run " + affine + " --json -", "column 14"},
-		{exitBadInput, `{"inputs":[[1]]}`, "run " + affine + " --json -", "float32[-1]"},
+		{exitBadInput, `{"inputs":[1]}`, "run " + models + "mlp --json -", "float32[-1,64]"},
 		{exitBadInput, "", "run " + affine + " -i z=testdata/float64.npy", `unknown input "z"`},
 		{exitBadInput, "", "run " + affine + " -i x=main.go", "not .npy"},
 		{exitBadInput, "", "run " + affine + " -i x=testdata/rgb.png", "an image fits"},

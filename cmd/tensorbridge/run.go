@@ -119,9 +119,9 @@ func (f *runFlags) prepare(model *tf.Model, path, key string) (*tf.Signature, er
 	case f.feed != nil || key == "" && len(model.Signatures()) == 0:
 		return f.prepareByName(model, path)
 	case f.fetch != nil:
-		return model.Signature(key, tf.OnlyOutputs(f.fetch...))
+		return model.Signature(key, tf.AllowOtherShapes(), tf.OnlyOutputs(f.fetch...))
 	}
-	return model.Signature(key)
+	return model.Signature(key, tf.AllowOtherShapes())
 }
 
 func (a *app) readRequest(path string) (*restjson.Request, error) {

@@ -95,7 +95,7 @@ func (c *Call) checkArguments() error {
 			return errs.Inputf(in.Name, "input %q: %w", in.Name, err)
 		}
 		layout := native.Layout(t)
-		if t.DType() != in.DType || !in.Fits(layout.Shape) {
+		if t.DType() != in.DType || !in.Fits(layout.Shape) && !c.allowsOtherShape(i) {
 			return c.badInput(i, "is "+graphdef.SpecOf(t).String())
 		}
 		if layout.Len == 0 {

@@ -67,7 +67,7 @@ type Options struct {
 }
 
 // Flags are the Options that need no names.
-type Flags struct{ HasOnly, KeepAll, IgnoreExtra, ForcePool bool }
+type Flags struct{ HasOnly, KeepAll, IgnoreExtra, ForcePool, OtherShapes bool }
 
 // Equal reports whether two Options prepare the same call.
 func (o *Options) Equal(other *Options) bool {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
@@ -55,6 +56,9 @@ type route struct {
 	iterators   []string // the nodes that name its iterators
 	supplyCheck *supplyCheck
 	late        *lateRuns
+
+	findElementwise sync.Once
+	elementwise     []bool // by feed: it reaches only elementwise ops
 }
 
 // mayShareIterator reports whether other could take from an iterator that r names.
