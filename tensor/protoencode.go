@@ -33,9 +33,22 @@ func AppendProto(dst []byte, t *Tensor) ([]byte, error) {
 	return out, nil
 }
 
+// MarshalProtoFields is [MarshalProto] with the elements in their dtype's own
+// field, such as float_val, and not in tensor_content. TF Serving's clients read those.
+func MarshalProtoFields(t *Tensor) ([]byte, error) {
+	e := protoEncoder{typed: true}
+	out, err := e.append(nil, t)
+	if err != nil {
+		return nil, fmt.Errorf("tensor: marshal proto: %w", err)
+	}
+	return out, nil
+}
+
 // protoEncoder measures a tensor, then writes it from its last byte to its first.
 // That way each length is known when it must be written, and none has to be stored.
 type protoEncoder struct {
+	typed bool // the outermost tensor uses its typed field
+
 	// sizes remembers the variant tensors that took much work to measure, so that
 	// one reached by many paths cannot double the work with each level.
 	sizes map[nestedSpan]int
@@ -119,17 +132,18 @@ func (e *protoEncoder) tensor(t *Tensor, depth int) (err error) {
 }
 
 func (e *protoEncoder) fixed(t *Tensor, depth int) {
-	tag, varints := valueField(t, depth)
-	var payload []byte
+	tag, varints := e.valueField(t, depth)
+	end := e.at
 	if varints {
-		values := varintsOf(t, &e.varints)
-		payload = e.prepend(varintsSize(values))
-		rest := payload
-		for _, v := range values {
-			rest = rest[binary.PutUvarint(rest, v):]
+		for from := (t.NumElements() - 1) / maxVarints * maxVarints; from >= 0; from -= maxVarints {
+			values := varintsOf(t, from, &e.varints)
+			rest := e.prepend(varintsSize(values))
+			for _, v := range values {
+				rest = rest[binary.PutUvarint(rest, v):]
+			}
 		}
 	} else {
-		payload = e.prepend(len(t.bytes()))
+		payload := e.prepend(len(t.bytes()))
 		copy(payload, t.bytes())
 		// FromBuffer can bring in other bytes, which TensorFlow refuses.
 		if t.DType() == Bool && !storage.AllBools(payload) {
@@ -138,7 +152,7 @@ func (e *protoEncoder) fixed(t *Tensor, depth int) {
 			}
 		}
 	}
-	e.field(tag, len(payload))
+	e.field(tag, end-e.at)
 }
 
 func (e *protoEncoder) variants(elements []VariantData, depth int) error {
@@ -151,13 +165,13 @@ func (e *protoEncoder) variants(elements []VariantData, depth int) error {
 		if err := e.variant(&elements[i], depth); err != nil {
 			return err
 		}
-		if depth > 0 {
+		if depth > 0 || e.typed {
 			e.field(tagVariantVal, elementEnd-e.at)
 		} else {
 			lengths = append(lengths, elementEnd-e.at)
 		}
 	}
-	if depth == 0 {
+	if depth == 0 && !e.typed {
 		for _, length := range lengths {
 			e.varint(length)
 		}

@@ -31,9 +31,9 @@ type nestedSpan struct {
 
 // valueField returns the field that holds a tensor's fixed-width elements, and
 // whether they go there as varints.
-func valueField(t *Tensor, depth int) (tag wire.Tag, varints bool) {
+func (e *protoEncoder) valueField(t *Tensor, depth int) (tag wire.Tag, varints bool) {
 	field := typedFields[t.DType()]
-	if depth == 0 || field.varints() && t.NumElements() > maxVarints {
+	if depth == 0 && !e.typed || depth > 0 && field.varints() && t.NumElements() > maxVarints {
 		return tagContent, false
 	}
 	return field.packed(), field.varints()
@@ -76,12 +76,15 @@ func (e *protoEncoder) valuesSize(t *Tensor, depth int) (size int, err error) {
 		e.work += t.NumElements()
 		return size, nil
 	}
-	tag, varints := valueField(t, depth)
+	tag, varints := e.valueField(t, depth)
 	if !varints {
 		return fieldSize(tag, len(t.bytes())), nil
 	}
 	e.work += t.NumElements()
-	return fieldSize(tag, varintsSize(varintsOf(t, &e.varints))), nil
+	for from := 0; from < t.NumElements(); from += maxVarints {
+		size += varintsSize(varintsOf(t, from, &e.varints))
+	}
+	return fieldSize(tag, size), nil
 }
 
 func varintsSize(values []uint64) (size int) {
@@ -110,7 +113,7 @@ func (e *protoEncoder) variantsSize(t *Tensor, depth int) (int, error) {
 			return 0, errProtoSize
 		}
 	}
-	if depth == 0 {
+	if depth == 0 && !e.typed {
 		return fieldSize(tagContent, size), nil
 	}
 	size += len(elements) // a tag each

@@ -111,10 +111,11 @@ func repeatLast[T any](s []T, filled, width int) {
 // plain copy on both sides.
 const maxVarints = 256
 
-// varintsOf returns the values that TensorFlow writes for an acquired tensor of
-// at most maxVarints elements.
-func varintsOf(t *Tensor, buf *[maxVarints]uint64) []uint64 {
-	values, raw := buf[:t.NumElements()], t.bytes()
+// varintsOf returns the values that TensorFlow writes for an acquired tensor's
+// elements, from the given one on and as many as buf holds.
+func varintsOf(t *Tensor, from int, buf *[maxVarints]uint64) []uint64 {
+	values, size := buf[:min(t.NumElements()-from, maxVarints)], t.DType().Size()
+	raw := t.bytes()[from*size:][:len(values)*size]
 	switch dt := t.DType(); dt {
 	case Int64, Uint64:
 		copy(unsafe.Slice((*byte)(unsafe.Pointer(buf)), len(raw)), raw)
