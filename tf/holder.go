@@ -47,6 +47,26 @@ func NewHolder(ctx context.Context, dir string, config HolderConfig) (*Holder, e
 	return h, nil
 }
 
+// NewHolderOf is [NewHolder] for a model that the program has made or loaded.
+// The Holder owns m from then on, and closes it on error too.
+func NewHolderOf(ctx context.Context, m *Model, config HolderConfig) (*Holder, error) {
+	config.Options = slices.Clone(config.Options)
+	h := &Holder{config: config, versions: reload.New[*Model]()}
+	var err error
+	switch {
+	case ctx == nil:
+		err = errs.ErrNilContext
+	case len(m.Signatures()) == 0:
+		err = errors.New("the model is nil, or has no signature")
+	default:
+		err = h.replace(ctx, "", func() (*Model, error) { return m, nil })
+	}
+	if err != nil {
+		return nil, wrap(errors.Join(err, m.Close()), "hold model")
+	}
+	return h, nil
+}
+
 var errNoHolder = errors.New("the holder is nil, or did not come from NewHolder")
 
 func (h *Holder) made() bool { return h != nil && h.versions != nil }
@@ -95,11 +115,15 @@ func (h *Holder) Reload(ctx context.Context, dir string) error {
 	case ctx == nil:
 		return wrap(errs.ErrNilContext, "load", dir)
 	}
-	return wrap(h.versions.Replace(ctx, dir, reload.Steps[*Model]{
-		Load:    func() (*Model, error) { return loadSavedModel(dir, h.config.Options) },
+	return wrap(h.replace(ctx, dir, func() (*Model, error) { return loadSavedModel(dir, h.config.Options) }), "load", dir)
+}
+
+func (h *Holder) replace(ctx context.Context, dir string, load func() (*Model, error)) error {
+	return h.versions.Replace(ctx, dir, reload.Steps[*Model]{
+		Load:    load,
 		Prepare: func(next, previous *Model) error { return h.prepare(ctx, next.model(), previous.model()) },
 		Check:   func(next *Model) error { return h.runCallbacks(ctx, next) },
-	}), "load", dir)
+	})
 }
 
 func (h *Holder) prepare(ctx context.Context, next, previous *model.Model) error {
@@ -129,6 +153,18 @@ func (h *Holder) runCallbacks(ctx context.Context, m *Model) error {
 		return ErrModelClosed
 	}
 	return nil
+}
+
+// Drain is [Holder.Close] after the last user has left, or when ctx ends. Later
+// calls of [Holder.Use] fail with [ErrModelClosed], so do not call it from inside one.
+func (h *Holder) Drain(ctx context.Context) error {
+	switch {
+	case !h.made():
+		return nil
+	case ctx == nil:
+		return wrap(errs.ErrNilContext, "drain holder")
+	}
+	return h.versions.Drain(ctx)
 }
 
 // Close closes every version as [Model.Close] does, and fails a Reload in

@@ -166,6 +166,19 @@ func (h *Holder[T]) free(v *Version[T]) {
 	close(v.freed)
 }
 
+// Drain refuses new users, waits while ctx allows until those of the current
+// version have left, and then does as Close does.
+func (h *Holder[T]) Drain(ctx context.Context) error {
+	if h.loading.Enter(ctx, h.closing) == nil { // so that no version is swapped in meanwhile
+		defer h.loading.Leave()
+		if v := h.current.Swap(nil); v != nil {
+			v.users.Close()
+			_ = h.await(ctx, v.freed)
+		}
+	}
+	return h.Close()
+}
+
 // Close closes every version, even one in use, and fails a Replace in progress.
 func (h *Holder[T]) Close() error {
 	_ = h.unlessEnded(context.Background(), func() { // a second Close only waits
