@@ -1298,6 +1298,7 @@ type SignatureDef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Inputs        map[string]*TensorInfo `protobuf:"bytes,1,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Outputs       map[string]*TensorInfo `protobuf:"bytes,2,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	MethodName    string                 `protobuf:"bytes,3,opt,name=method_name,json=methodName,proto3" json:"method_name,omitempty"`
 	Defaults      map[string][]byte      `protobuf:"bytes,4,rep,name=defaults,proto3" json:"defaults,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1345,6 +1346,13 @@ func (x *SignatureDef) GetOutputs() map[string]*TensorInfo {
 		return x.Outputs
 	}
 	return nil
+}
+
+func (x *SignatureDef) GetMethodName() string {
+	if x != nil {
+		return x.MethodName
+	}
+	return ""
 }
 
 func (x *SignatureDef) GetDefaults() map[string][]byte {
@@ -2688,10 +2696,13 @@ func (x *TensorInfo_CooSparse) GetDenseShapeTensorName() string {
 }
 
 type TensorInfo_TypeSpec struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TypeSpecClass int32                  `protobuf:"varint,1,opt,name=type_spec_class,json=typeSpecClass,proto3" json:"type_spec_class,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	TypeSpecClass     int32                  `protobuf:"varint,1,opt,name=type_spec_class,json=typeSpecClass,proto3" json:"type_spec_class,omitempty"`
+	TypeState         []byte                 `protobuf:"bytes,2,opt,name=type_state,json=typeState,proto3" json:"type_state,omitempty"`
+	TypeSpecClassName string                 `protobuf:"bytes,3,opt,name=type_spec_class_name,json=typeSpecClassName,proto3" json:"type_spec_class_name,omitempty"`
+	NumFlatComponents int32                  `protobuf:"varint,4,opt,name=num_flat_components,json=numFlatComponents,proto3" json:"num_flat_components,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *TensorInfo_TypeSpec) Reset() {
@@ -2727,6 +2738,27 @@ func (*TensorInfo_TypeSpec) Descriptor() ([]byte, []int) {
 func (x *TensorInfo_TypeSpec) GetTypeSpecClass() int32 {
 	if x != nil {
 		return x.TypeSpecClass
+	}
+	return 0
+}
+
+func (x *TensorInfo_TypeSpec) GetTypeState() []byte {
+	if x != nil {
+		return x.TypeState
+	}
+	return nil
+}
+
+func (x *TensorInfo_TypeSpec) GetTypeSpecClassName() string {
+	if x != nil {
+		return x.TypeSpecClassName
+	}
+	return ""
+}
+
+func (x *TensorInfo_TypeSpec) GetNumFlatComponents() int32 {
+	if x != nil {
+		return x.NumFlatComponents
 	}
 	return 0
 }
@@ -2969,10 +3001,12 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\fAssetFileDef\x12>\n" +
 	"\vtensor_info\x18\x01 \x01(\v2\x1d.tensorbridge.tfpb.TensorInfoR\n" +
 	"tensorInfo\x12\x1a\n" +
-	"\bfilename\x18\x02 \x01(\tR\bfilename\"\xd8\x03\n" +
+	"\bfilename\x18\x02 \x01(\tR\bfilename\"\xf9\x03\n" +
 	"\fSignatureDef\x12C\n" +
 	"\x06inputs\x18\x01 \x03(\v2+.tensorbridge.tfpb.SignatureDef.InputsEntryR\x06inputs\x12F\n" +
-	"\aoutputs\x18\x02 \x03(\v2,.tensorbridge.tfpb.SignatureDef.OutputsEntryR\aoutputs\x12I\n" +
+	"\aoutputs\x18\x02 \x03(\v2,.tensorbridge.tfpb.SignatureDef.OutputsEntryR\aoutputs\x12\x1f\n" +
+	"\vmethod_name\x18\x03 \x01(\tR\n" +
+	"methodName\x12I\n" +
 	"\bdefaults\x18\x04 \x03(\v2-.tensorbridge.tfpb.SignatureDef.DefaultsEntryR\bdefaults\x1aX\n" +
 	"\vInputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x123\n" +
@@ -2982,7 +3016,7 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1d.tensorbridge.tfpb.TensorInfoR\x05value:\x028\x01\x1a;\n" +
 	"\rDefaultsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x8a\x05\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x8b\x06\n" +
 	"\n" +
 	"TensorInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -2994,9 +3028,13 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\tCooSparse\x12,\n" +
 	"\x12values_tensor_name\x18\x01 \x01(\tR\x10valuesTensorName\x12.\n" +
 	"\x13indices_tensor_name\x18\x02 \x01(\tR\x11indicesTensorName\x125\n" +
-	"\x17dense_shape_tensor_name\x18\x03 \x01(\tR\x14denseShapeTensorName\x1a2\n" +
+	"\x17dense_shape_tensor_name\x18\x03 \x01(\tR\x14denseShapeTensorName\x1a\xb2\x01\n" +
 	"\bTypeSpec\x12&\n" +
-	"\x0ftype_spec_class\x18\x01 \x01(\x05R\rtypeSpecClass\x1a\x95\x01\n" +
+	"\x0ftype_spec_class\x18\x01 \x01(\x05R\rtypeSpecClass\x12\x1d\n" +
+	"\n" +
+	"type_state\x18\x02 \x01(\fR\ttypeState\x12/\n" +
+	"\x14type_spec_class_name\x18\x03 \x01(\tR\x11typeSpecClassName\x12.\n" +
+	"\x13num_flat_components\x18\x04 \x01(\x05R\x11numFlatComponents\x1a\x95\x01\n" +
 	"\x0fCompositeTensor\x12C\n" +
 	"\ttype_spec\x18\x01 \x01(\v2&.tensorbridge.tfpb.TensorInfo.TypeSpecR\btypeSpec\x12=\n" +
 	"\n" +
