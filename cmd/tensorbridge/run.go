@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tensorbridge/tensorbridge/internal/restjson"
+	"github.com/tensorbridge/tensorbridge/serving/restjson"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
@@ -143,11 +143,7 @@ func (f *runFlags) gather(request *restjson.Request, specs []tf.Spec) (tf.Tensor
 	if err != nil || f.json == "" {
 		return in, err
 	}
-	wanted := map[string]restjson.Spec{}
-	for _, spec := range specs {
-		wanted[spec.Name] = restjson.Spec{DType: spec.DType, Shape: spec.Shape}
-	}
-	fromJSON, err := request.Tensors(wanted)
+	fromJSON, err := request.Tensors(specs)
 	if err != nil {
 		return nil, err
 	}

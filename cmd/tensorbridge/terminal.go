@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/tensorbridge/tensorbridge/internal/restjson"
+	"github.com/tensorbridge/tensorbridge/serving/restjson"
 )
 
 // escape spells out, as Go would, whatever does not print and is not in keep.

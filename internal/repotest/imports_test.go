@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"cmd", "examples", "scripts", "internal/soak", "internal/repotest"},
 	{"bench"},
 	{"tfgocompat"},
-	{"internal/restjson"},
+	{"serving/restjson"},
 	{"imagefiles"},
 	{"ops", "batch"},
 	{"tf"},

@@ -12,11 +12,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tf"
 )
 
 type tensors = map[string]*tensor.Tensor
 
-func decode(text string, specs map[string]Spec) (tensors, error) {
+func decode(text string, specs []tf.Spec) (tensors, error) {
 	req, err := Read(strings.NewReader(text), 1<<30)
 	if err != nil {
 		return nil, err
@@ -24,8 +25,10 @@ func decode(text string, specs map[string]Spec) (tensors, error) {
 	return req.Tensors(specs)
 }
 
+func only(dt tensor.DType) []tf.Spec { return []tf.Spec{{Name: "x", DType: dt}} }
+
 func decodeX(value string, dt tensor.DType) (*tensor.Tensor, error) {
-	in, err := decode(`{"inputs":{"x":`+value+`}}`, map[string]Spec{"x": {DType: dt}})
+	in, err := decode(`{"inputs":{"x":`+value+`}}`, only(dt))
 	return in["x"], err
 }
 
@@ -81,7 +84,7 @@ func TestBadValuesAreRefusedWithTheirCause(t *testing.T) {
 		{tensor.Float16, `[1, 70000]`, "element 1, 70000, does not fit in float16"},
 		{tensor.Float32, `[1,000.5]`, `"000.5" is not a JSON number`},
 		{tensor.Float32, `["1,5"]`, `"1,5" is not a JSON number`},
-		{tensor.Float32, "[1,\n null]", `input "x": line 2, column 2: want float32, but "null"`},
+		{tensor.Float32, "[1,\n null]", `input "x": line 2, column 2: "null" is not a JSON number, so it is not of expected type: float32`},
 		{tensor.Float32, `[1.]`, "not a JSON number"},
 		{tensor.Float32, `[-]`, "not a JSON number"},
 		{tensor.Float32, `[1 2]`, "want a comma or ]"},
@@ -130,7 +133,7 @@ func TestFitRoundsToFloatsAndChangesNoInteger(t *testing.T) {
 	}
 }
 
-var pair = map[string]Spec{"n": {DType: tensor.Int32}, "s": {DType: tensor.String}}
+var pair = []tf.Spec{{Name: "n", DType: tensor.Int32}, {Name: "s", DType: tensor.String}}
 
 func TestRowsAndColumnsGiveTheSameTensors(t *testing.T) {
 	const columns = "{\n\"inputs\": {\"n\": [[1,2],[3,4]],\n\"s\": [\"é\",\"b\"]}}\n"
@@ -154,7 +157,7 @@ func TestAnOnlyInputNeedsNoName(t *testing.T) {
 		`{"inputs": {"b64": "YQ=="}}`:           "a",
 		`{"instances": [{"b64": "YQ=="}, "b"]}`: []string{"a", "b"},
 	} {
-		in, err := decode(text, map[string]Spec{"x": {DType: tensor.String}})
+		in, err := decode(text, only(tensor.String))
 		require.NoError(t, err, text)
 		assertSame(t, want, in["x"], text)
 	}
@@ -170,7 +173,7 @@ func TestTheEnvelopeGivesSignatureAndForm(t *testing.T) {
 }
 
 func TestAnEmptyListTakesItsInnerDimensionsFromTheSignature(t *testing.T) {
-	in, err := decode(`{"inputs": []}`, map[string]Spec{"x": {tensor.Float32, tensor.Shape{-1, 64, -1}}})
+	in, err := decode(`{"inputs": []}`, []tf.Spec{{Name: "x", DType: tensor.Float32, Shape: tensor.Shape{-1, 64, -1}}})
 	require.NoError(t, err)
 	assert.Equal(t, tensor.Shape{0, 64, 0}, in["x"].Shape())
 }
@@ -202,6 +205,19 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	}
 }
 
+func TestExtraKeysAndInputsArePassedOverOnlyWhenAsked(t *testing.T) {
+	for _, text := range []string{`{"id": {"a": [1]}, "inputs": {"n": 7}}`, `{"inputs": {"m": [["]"]], "n": 7}}`} {
+		req, err := Parse([]byte(text))
+		require.NoError(t, err)
+		_, err = req.Tensors(pair)
+		assert.ErrorContains(t, err, "unknown")
+		req.IgnoreExtra = true
+		in, err := req.Tensors(pair)
+		require.NoError(t, err)
+		assertSame(t, int32(7), in["n"], text)
+	}
+}
+
 type endless struct{}
 
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
@@ -221,7 +237,7 @@ func FuzzNumbersAgreeWithEncodingJSON(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, value string) {
 		for _, dt := range []tensor.DType{tensor.String, tensor.Int16, tensor.Float16} {
-			_, _ = decode(`{"instances":`+value+`}`, map[string]Spec{"x": {DType: dt}})
+			_, _ = decode(`{"instances":`+value+`}`, only(dt))
 		}
 		_, narrowErr := decodeX(value, tensor.Float32)
 		got, err := decodeX(value, tensor.Float64)
@@ -255,7 +271,7 @@ func BenchmarkFloats(b *testing.B) {
 			}
 		})
 	}
-	run("read", func() error { _, err := decode(text, map[string]Spec{"x": {DType: tensor.Float32}}); return err })
+	run("read", func() error { _, err := decode(text, only(tensor.Float32)); return err })
 	run("read-encoding-json", func() error { return json.Unmarshal(data, new(envelope)) })
 	run("write", func() error { _, err := AppendResponse(nil, Named, tensors{"x": tensor.Vector(values)}); return err })
 	run("write-encoding-json", func() error { _, err := json.Marshal(request); return err })

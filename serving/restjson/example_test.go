@@ -5,8 +5,9 @@ import (
 	"log"
 	"strings"
 
-	"github.com/tensorbridge/tensorbridge/internal/restjson"
+	"github.com/tensorbridge/tensorbridge/serving/restjson"
 	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tf"
 )
 
 func Example() {
@@ -14,7 +15,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	in, err := req.Tensors(map[string]restjson.Spec{"x": {DType: tensor.Float32}})
+	in, err := req.Tensors([]tf.Spec{{Name: "x", DType: tensor.Float32}}) // a signature's Inputs go here
 	if err != nil {
 		log.Fatal(err)
 	}

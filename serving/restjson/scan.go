@@ -43,7 +43,7 @@ func (s *scanner) excerpt() string {
 	ahead := *s
 	word := ahead.word()
 	if word == "" {
-		return string(s.data[s.pos : s.pos+1])
+		return string(s.data[s.pos:min(s.pos+1, len(s.data))])
 	}
 	return fmt.Sprintf("%.40s", word)
 }
@@ -78,15 +78,21 @@ var (
 	nestsText = byteSet("[]{}\"")
 )
 
+// rest shares the text.
+func (s *scanner) rest() string {
+	rest := s.data[s.pos:]
+	return unsafe.String(unsafe.SliceData(rest), len(rest))
+}
+
 // word consumes a number or literal, unchecked. The result shares the text.
 func (s *scanner) word() string {
-	rest := s.data[s.pos:]
+	rest := s.rest()
 	n := 0
 	for n < len(rest) && !endsWord[rest[n]] {
 		n++
 	}
 	s.pos += n
-	return unsafe.String(unsafe.SliceData(rest), n)
+	return rest[:n]
 }
 
 // quoted consumes the string that is next and returns it with its quotes.
@@ -189,7 +195,7 @@ func (s *scanner) skip() error {
 		return nil
 	}
 	var closers []byte
-	for {
+	for lookedTo := 0; ; {
 		i, data := s.pos, s.data
 		for i < len(data) && !nestsText[data[i]] {
 			i++
@@ -200,6 +206,13 @@ func (s *scanner) skip() error {
 			if _, _, err := s.quoted(); err != nil {
 				return err
 			}
+		case c == '[' && s.pos >= lookedTo:
+			var list []byte
+			if list, lookedTo = s.numbersAhead(); list == nil {
+				lookedTo = max(lookedTo, s.pos+1)
+				continue
+			}
+			s.pos += len(list)
 		case c == '[' || c == '{':
 			if open == maxNesting {
 				return s.errorf("nested more than %d deep", maxNesting)

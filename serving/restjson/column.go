@@ -3,23 +3,28 @@ package restjson
 import (
 	"encoding/base64"
 	"encoding/binary"
-	"errors"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/tensorbridge/tensorbridge/tensor"
+	"github.com/tensorbridge/tensorbridge/tf"
 )
 
 // column gathers the elements of one input, and learns its shape on the way.
 type column struct {
-	spec Spec
+	spec *tf.Spec
 	encoding
 	shape   tensor.Shape // -1 until the first list at that depth has ended
 	ranked  bool         // an element was seen, so shape has its full length
 	count   int64        // the values given: one, or one per instance
 	bytes   []byte
 	strings []string
+}
+
+// start comes before the first value.
+func (c *column) start() (err error) {
+	c.encoding, err = encodingOf(c.spec.DType)
+	return err
 }
 
 // value consumes an element or a list that lies depth lists deep.
@@ -34,6 +39,9 @@ func (c *column) value(s *scanner, depth int) error {
 	if depth == len(c.shape) {
 		if c.ranked {
 			return s.errorf("uneven rows: this is a list, and others at its depth are not")
+		}
+		if depth == tensor.MaxRank {
+			return s.errorf("nested more than %d deep", tensor.MaxRank)
 		}
 		c.shape = append(c.shape, -1)
 	}
@@ -55,22 +63,21 @@ func (c *column) element(s *scanner) error {
 		c.strings = append(c.strings, value)
 		return err
 	}
-	start := s.pos
-	word := s.word()
+	start := *s
+	bits, err := c.bare(s)
+	word := start.rest()[:s.pos-start.pos]
 	if word == "" {
 		// JavaScript and protobuf's JSON put int64 and NaN in quotes.
 		if s.peek() != '"' {
 			return s.unexpected("a " + c.spec.DType.String())
 		}
-		var err error
 		if word, err = s.text(); err != nil {
 			return err
 		}
+		bits, err = c.parse(word)
 	}
-	bits, err := c.parse(word)
 	if err != nil {
-		s.pos = start
-		return s.errorf("want %v, but %.40q %w", c.spec.DType, word, err)
+		return start.errorf("%.40q %w, so it is not of expected type: %v", word, err, c.spec.DType)
 	}
 	c.add(bits)
 	return nil
@@ -82,29 +89,6 @@ func (c *column) add(bits uint64) {
 		c.bytes = slices.Grow(c.bytes, n+8) // doubles, where append would add a quarter
 	}
 	c.bytes = binary.LittleEndian.AppendUint64(c.bytes, bits)[:n+c.bits/8]
-}
-
-var errNotBool = errors.New("is neither true nor false")
-
-// parse returns the bits of a fixed-width element.
-func (c *column) parse(word string) (uint64, error) {
-	switch c.kind {
-	case signedKind, unsignedKind:
-		return parseInteger(word, c.bits, c.kind == signedKind)
-	case boolKind:
-		switch word {
-		case "true":
-			return 1, nil
-		case "false":
-			return 0, nil
-		}
-		return 0, errNotBool
-	}
-	f, err := parseFloat(word, c.bits)
-	if c.bits == 32 {
-		return uint64(math.Float32bits(float32(f))), err
-	}
-	return math.Float64bits(f), err
 }
 
 // stringElement consumes "text" or {"b64": "..."}.

@@ -91,6 +91,8 @@ type writer struct {
 	strings []string
 	base64  bool   // even for valid UTF-8
 	quote   string // around NaN and the infinities
+
+	pairedWith *writer // each element then goes in a list with this one's next
 }
 
 func newWriter(t *tensor.Tensor) (w *writer, err error) {
@@ -122,6 +124,10 @@ func newWriter(t *tensor.Tensor) (w *writer, err error) {
 }
 
 func (w *writer) appendValue(dst []byte, depth int) []byte {
+	if depth == len(w.shape) && w.pairedWith != nil {
+		dst = append(w.appendElement(append(dst, '[')), ',')
+		return append(w.pairedWith.appendElement(dst), ']')
+	}
 	if depth == len(w.shape) {
 		return w.appendElement(dst)
 	}
