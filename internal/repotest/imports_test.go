@@ -19,7 +19,12 @@ var layers = [][]string{
 	{"cmd", "examples", "scripts", "internal/soak", "internal/repotest"},
 	{"bench"},
 	{"tfgocompat"},
-	{"serving/restjson"},
+	{"serving"},
+	{"internal/serve/rest", "internal/serve/rpc"},
+	{"internal/serve/front", "internal/serve/configfile"},
+	{"internal/serve/catalog", "internal/serve/metrics"},
+	{"internal/serve/servable"},
+	{"internal/serve/limits", "internal/serve/statuses", "internal/serve/servingpb", "serving/restjson"},
 	{"imagefiles"},
 	{"ops", "batch"},
 	{"tf"},
@@ -47,7 +52,7 @@ func within(dir string, folders ...string) bool {
 }
 
 func layerOf(dir string) int {
-	return slices.IndexFunc(layers, func(folders []string) bool { return within(dir, folders...) })
+	return slices.IndexFunc(layers, func(folders []string) bool { return slices.Contains(folders, topFolder(dir)) })
 }
 
 // importsByFile ignores build constraints, so it sees every platform's files.
@@ -78,10 +83,14 @@ func TestImportsPointOnlyDown(t *testing.T) {
 	}
 }
 
-// topFolder returns the entry of layers that holds dir.
-func topFolder(dir string) string {
-	folders := slices.Concat(layers...)
-	return folders[slices.IndexFunc(folders, func(folder string) bool { return within(dir, folder) })]
+// topFolder returns the innermost entry of layers that holds dir.
+func topFolder(dir string) (top string) {
+	for _, folder := range slices.Concat(layers...) {
+		if within(dir, folder) && len(folder) > len(top) {
+			top = folder
+		}
+	}
+	return top
 }
 
 func TestEachInternalPackageIsSmallAndStatesItsJob(t *testing.T) {

@@ -1,0 +1,2 @@
+// Package configfile reads TF Serving's config files, which are protobuf's text format.
+package configfile

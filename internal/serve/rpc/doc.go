@@ -1,0 +1,2 @@
+// Package rpc is TF Serving's PredictionService and ModelService, on grpc-go.
+package rpc
