@@ -1,6 +1,7 @@
 // Command tensorbridge runs and inspects TensorFlow models and tensor files.
 //
 //	tensorbridge run MODEL --json FILE
+//	tensorbridge serve MODEL
 //	tensorbridge inspect MODEL|FILE
 //	tensorbridge doctor
 //
@@ -132,7 +133,7 @@ Exit codes:
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show TensorFlow's log as it comes, even on success")
 	flags.Bool(childFlag, false, "")
 	flags.Lookup(childFlag).Hidden = true
-	root.AddCommand(a.runCommand(), a.inspectCommand(), a.doctorCommand())
+	root.AddCommand(a.runCommand(), a.serveCommand(), a.inspectCommand(), a.doctorCommand())
 
 	// Left as it is, cobra's command answers an unknown shell with help and success.
 	root.InitDefaultCompletionCmd()
