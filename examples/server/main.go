@@ -1,15 +1,16 @@
-// Command server puts a SavedModel behind HTTP, with a body limit, deadlines, a
-// cap on requests in progress, and reloads that fail no request.
+// Command server is a Go service with a model inside. It has a route of its own,
+// and answers TF Serving's REST and gRPC clients too.
 //
 //	go run ./examples/server -model testdata/models/ranking
-//	curl -d @examples/server/testdata/ranking.json localhost:8501/predict
+//	curl -d @examples/server/testdata/ranking.json localhost:8501/best
+//	curl -d @examples/server/testdata/ranking.json localhost:8501/v1/models/ranking:predict
 //
-// SIGHUP loads the model's folder again. To deploy a new version, make -model a
-// symbolic link, point it at the new folder, and send the signal.
+// Given a folder of numbered versions, it moves to each new one that appears.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"log/slog"
 	"net"
@@ -19,23 +20,26 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tensorbridge/tensorbridge/tf"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"google.golang.org/grpc"
+
+	"github.com/tensorbridge/tensorbridge/serving"
 )
 
 func main() {
-	dir := flag.String("model", "", "the SavedModel's `folder`")
-	address := flag.String("listen", "127.0.0.1:8501", "the `address` to listen on")
-	var l limits
-	flag.Int64Var(&l.bodyBytes, "max-body", 4<<20, "the largest request, in `bytes`")
-	flag.IntVar(&l.requests, "max-requests", 256, "requests in progress, beyond which the answer is 503")
-	flag.DurationVar(&l.deadline, "deadline", time.Second, "the time allowed for each call of the model")
+	dir := flag.String("model", "", "the ranking model's `folder`")
+	httpAddress := flag.String("listen", "127.0.0.1:8501", "the `address` for HTTP")
+	grpcAddress := flag.String("grpc", "127.0.0.1:8500", "the `address` for gRPC")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	listener, err := net.Listen("tcp", *address)
+	httpListener, httpErr := net.Listen("tcp", *httpAddress)
+	grpcListener, grpcErr := net.Listen("tcp", *grpcAddress)
+	err := errors.Join(httpErr, grpcErr)
 	if err == nil {
-		err = serve(ctx, listener, *dir, l)
+		err = serve(ctx, *dir, httpListener, grpcListener)
 	}
 	if err != nil {
 		slog.Error("cannot serve", "error", err)
@@ -43,35 +47,36 @@ func main() {
 	}
 }
 
-// serve returns when ctx has ended and the requests in progress have been answered.
-func serve(ctx context.Context, listener net.Listener, dir string, l limits) error {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	defer signal.Stop(hangups)
-
-	holder, err := tf.NewHolder(ctx, dir, tf.HolderConfig{})
+// serve returns when ctx has ended and the requests in flight have been answered.
+func serve(ctx context.Context, dir string, httpListener, grpcListener net.Listener) error {
+	models, err := serving.New(serving.Config{})
 	if err != nil {
 		return err
 	}
-	defer holder.Close()
-
-	const patience = 30 * time.Second // with a slow client
-	server := &http.Server{Handler: newHandler(holder, l), ReadTimeout: patience, WriteTimeout: 2*patience + l.deadline}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	slog.Info("serving", "model", dir, "address", listener.Addr(), "pid", os.Getpid())
-	for {
-		select {
-		case <-hangups:
-			if err := holder.Reload(ctx, dir); err != nil {
-				slog.Error("the old version goes on serving", "error", err)
-			} else {
-				slog.Info("reloaded", "model", dir)
-			}
-		case err := <-failed:
-			return err
-		case <-ctx.Done():
-			return server.Shutdown(context.Background()) // the timeouts bound the wait
-		}
+	defer models.Close()
+	if err := models.SetModels(ctx, serving.Model{Name: "ranking", Dir: dir}); err != nil {
+		return err
 	}
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(models.Metrics())
+	mux := http.NewServeMux()
+	mux.Handle("/", models)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("POST /best", bestHandler(models))
+	httpServer := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute}
+
+	grpcServer := grpc.NewServer(models.GRPCOptions()...)
+	models.RegisterGRPC(grpcServer)
+	models.RegisterHealth(grpcServer)
+
+	failed := make(chan error, 2)
+	go func() { failed <- httpServer.Serve(httpListener) }()
+	go func() { failed <- grpcServer.Serve(models.GRPCListener(grpcListener)) }()
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	grpcServer.GracefulStop()
+	return errors.Join(err, httpServer.Shutdown(context.Background())) // the timeouts bound the wait
 }
