@@ -2,6 +2,7 @@
 #
 #   docker build -t tensorbridge .
 #   docker build -t tensorbridge --build-arg TENSORFLOW_IMAGE=tensorflow/tensorflow:2.21.0-gpu .
+#   docker build -t tensorbridge-serving --target serve .
 #   docker build --target test .
 
 ARG GO_IMAGE=golang:1.26
@@ -29,7 +30,7 @@ FROM source AS build
 ARG VERSION=devel
 RUN go build -trimpath -ldflags "-X main.version=${VERSION}" -o /tensorbridge ./cmd/tensorbridge
 
-FROM ${TENSORFLOW_IMAGE}
+FROM ${TENSORFLOW_IMAGE} AS command
 # The -gpu image has cuDNN 8, and without cuDNN 9 its own wheel skips every GPU.
 # The wheel finds this package beside itself.
 RUN if ldconfig -p | grep -q 'libcudnn\.so\.8' && ! ldconfig -p | grep -q 'libcudnn\.so\.9'; then \
@@ -39,3 +40,14 @@ COPY --from=build /tensorbridge /usr/local/bin/tensorbridge
 USER 65532:65532
 ENTRYPOINT ["tensorbridge"]
 CMD ["--help"]
+
+# Takes the place of the image tensorflow/serving.
+FROM command AS serve
+COPY scripts/tensorflow_model_server.sh /usr/bin/tensorflow_model_server
+ENV MODEL_BASE_PATH=/models MODEL_NAME=model
+EXPOSE 8500 8501
+ENTRYPOINT ["sh", "-c", "exec tensorflow_model_server --port=8500 --rest_api_port=8501 --model_name=\"$MODEL_NAME\" --model_base_path=\"$MODEL_BASE_PATH/$MODEL_NAME\" \"$@\"", "serve"]
+CMD []
+
+# The last stage is the default one.
+FROM command
