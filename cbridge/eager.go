@@ -22,7 +22,7 @@ func NewContext(config []byte) (*Context, error) {
 	err := withStatus(func(status *C.TF_Status) {
 		C.tb_TFE_ContextOptionsSetConfig(options, unsafe.Pointer(first(config)), C.size_t(len(config)), status)
 		if C.tb_TF_GetCode(status) == 0 {
-			c.c = C.tb_TFE_NewContext(options, status)
+			c.c = C.tb_new_context(options, status)
 		}
 	})
 	if err != nil {

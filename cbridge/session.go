@@ -21,7 +21,7 @@ func NewSession(g *Graph, target string, config []byte) (*Session, error) {
 	err := withStatus(func(status *C.TF_Status) {
 		C.tb_TF_SetConfig(options, unsafe.Pointer(first(config)), C.size_t(len(config)), status)
 		if C.tb_TF_GetCode(status) == 0 {
-			s.c = C.tb_TF_NewSession(g.c, options, status)
+			s.c = C.tb_new_session(g.c, options, status)
 		}
 	})
 	if err != nil {

@@ -27,6 +27,10 @@ int tb_ask(void *library, const char *symbol);
 // tb_bind resolves all of api.h. It returns the first missing name, or NULL.
 const char *tb_bind(void *library);
 
+// These are TF_NewSession and TFE_NewContext, whose threads then take no signals but faults.
+TF_Session *tb_new_session(TF_Graph *graph, const TF_SessionOptions *options, TF_Status *status);
+TFE_Context *tb_new_context(const TFE_ContextOptions *options, TF_Status *status);
+
 // Addresses in these structs are integers, because the structs lie in Go memory
 // that the collector does not scan. Whatever they point to is pinned.
 
