@@ -15,6 +15,10 @@ func exitIfChild() {
 		return
 	case "tfgo":
 		runWithTfgo(os.Args[1], os.Args[2])
+	case "tfgo-server":
+		serveWithTfgo(os.Args[1], os.Args[2])
+	case "empty-server":
+		serveNothing(os.Args[1])
 	case "producer":
 		produce(os.Args[1:])
 	}

@@ -7,6 +7,7 @@ require (
 	github.com/galeone/tfgo v0.0.0-20230715013254-16113111dc99
 	github.com/stretchr/testify v1.12.1
 	github.com/tensorbridge/tensorbridge v0.0.0
+	google.golang.org/grpc v1.86.0
 	google.golang.org/protobuf v1.36.12
 )
 
@@ -14,7 +15,9 @@ require (
 	github.com/bep/imagemeta v1.1.0 // indirect
 	github.com/klauspost/compress v1.20.5 // indirect
 	golang.org/x/mod v0.44.0 // indirect
+	golang.org/x/net v0.60.0 // indirect
 	golang.org/x/text v0.44.0 // indirect
+	google.golang.org/genproto/googleapis/rpc v0.0.0-20260921155816-b14227669459 // indirect
 )
 
 require (

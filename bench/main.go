@@ -56,6 +56,9 @@ func main() {
 }
 
 func run() error {
+	if *servingFlag || *soakRequests > 0 {
+		return runServing()
+	}
 	if *batching {
 		return runBatching()
 	}
