@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/tensorbridge/tensorbridge/internal/engine"
@@ -39,11 +40,30 @@ func (q *queue) Join(ctx context.Context, c *engine.Call) error {
 		return q.runAlone(c, nil, nil)
 	}
 	if q.config.Wait == 0 && (q.config.MaxSize == 0 || !q.config.resizes(q.rowsOf(c.In))) {
-		if t := q.tryStart(c.Estimate().Mean); t != nil {
+		if t := q.tryStart(c.Estimate().Mean); t != nil && q.keepsAlone(t) {
 			return q.runAlone(c, t, nil)
 		}
 	}
 	return q.wait(ctx, c)
+}
+
+// worthYielding is the shortest run beside which a yield costs next to nothing.
+const worthYielding = 100 * time.Microsecond
+
+// keepsAlone first lets in the callers that only lack a core, such as a busy server's
+// handlers. If any then wait, it ends the turn, so that the call joins them.
+func (q *queue) keepsAlone(t *turn) bool {
+	if t.expected < worthYielding {
+		return true
+	}
+	runtime.Gosched()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.waiting.Len() == 0 {
+		return true
+	}
+	q.finishLocked(t)
+	return false
 }
 
 // runAlone runs the caller's own inputs, and ends the turn. r is nil if it did not wait.
