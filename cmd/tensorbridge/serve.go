@@ -74,10 +74,7 @@ func (f *serveFlags) takeArguments(args []string) error {
 	if _, err := os.Stat(args[0]); err != nil {
 		return badInput(err)
 	}
-	dir, err := filepath.Abs(args[0])
-	if isModelFile(dir) {
-		dir = filepath.Dir(dir)
-	}
+	dir, err := filepath.Abs(modelPath(args[0]))
 	f.basePath, f.interactive = dir, true
 	if !f.set.Changed("model_name") {
 		f.name = filepath.Base(dir)
