@@ -43,7 +43,7 @@ def on_tokens(name: str, length: int | None, *body: Any, mask: bool = False) -> 
 
 
 def ranker(name: str) -> None:
-    ids, dense = keras.Input((26,), dtype="int32", name="ids"), keras.Input((13,), name="dense")
+    ids, dense = keras.Input((26,), dtype="int32", name="ids"), keras.Input((13,), name="dense_features")
     h = layers.Concatenate()([layers.Embedding(10000, 16)(ids[:, k]) for k in range(26)] + [dense])
     for width in (1024, 512, 256):
         h = layers.Dropout(0.1)(layers.ReLU()(layers.BatchNormalization()(layers.Dense(width)(h))))
