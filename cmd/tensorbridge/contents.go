@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorbridge/tensorbridge/serving/restjson"
+	"github.com/tensorbridge/tensorbridge/internal/restjson"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tensormap"
 	"github.com/tensorbridge/tensorbridge/variant"

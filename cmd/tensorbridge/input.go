@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/tensorbridge/tensorbridge/serving/restjson"
+	"github.com/tensorbridge/tensorbridge/internal/restjson"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tensor/npy"
 	"github.com/tensorbridge/tensorbridge/tf"

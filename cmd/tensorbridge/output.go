@@ -15,7 +15,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/tensorbridge/tensorbridge/serving/restjson"
+	"github.com/tensorbridge/tensorbridge/internal/restjson"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tensor/npy"
 	"github.com/tensorbridge/tensorbridge/tf"

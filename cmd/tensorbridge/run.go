@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tensorbridge/tensorbridge/serving/restjson"
+	"github.com/tensorbridge/tensorbridge/internal/restjson"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 

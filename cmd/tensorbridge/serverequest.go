@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensorbridge/tensorbridge/internal/restjson"
 	"github.com/tensorbridge/tensorbridge/serving"
-	"github.com/tensorbridge/tensorbridge/serving/restjson"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tf"
 )

@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/tensorbridge/tensorbridge/serving/restjson"
+	"github.com/tensorbridge/tensorbridge/internal/restjson"
 )
 
 // escape spells out, as Go would, whatever does not print and is not in keep.

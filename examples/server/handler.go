@@ -43,7 +43,6 @@ func rank(ctx context.Context, models *serving.Server, body io.Reader) (order []
 	if err != nil {
 		return nil, 0, fmt.Errorf("%w: %w", errBadRequest, err)
 	}
-	req.IgnoreExtra = true
 	target := serving.Target{Model: "ranking"}
 	var in tf.Tensors
 	err = models.Use(target, func(m *tf.Model, _ int64) error {

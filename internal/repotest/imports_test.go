@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"internal/serve/front", "internal/serve/configfile"},
 	{"internal/serve/catalog", "internal/serve/metrics"},
 	{"internal/serve/servable"},
-	{"internal/serve/limits", "internal/serve/statuses", "internal/serve/servingpb", "serving/restjson"},
+	{"internal/serve/limits", "internal/serve/statuses", "internal/serve/servingpb", "internal/restjson"},
 	{"imagefiles"},
 	{"ops", "batch"},
 	{"tf"},

@@ -19,7 +19,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	body, err := restjson.AppendResponse(nil, req.Form, in) // a model's outputs go here
+	body, err := req.AppendResponse(nil, in) // a model's outputs go here
 	if err != nil {
 		log.Fatal(err)
 	}

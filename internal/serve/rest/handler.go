@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/tensorbridge/tensorbridge/internal/errs"
+	"github.com/tensorbridge/tensorbridge/internal/restjson"
 	"github.com/tensorbridge/tensorbridge/internal/serve/front"
 	"github.com/tensorbridge/tensorbridge/internal/serve/limits"
 	"github.com/tensorbridge/tensorbridge/internal/serve/servingpb"
 	"github.com/tensorbridge/tensorbridge/internal/serve/statuses"
-	"github.com/tensorbridge/tensorbridge/serving/restjson"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 

@@ -10,10 +10,10 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/internal/restjson"
 	"github.com/tensorbridge/tensorbridge/internal/serve/servable"
 	"github.com/tensorbridge/tensorbridge/internal/serve/servingpb"
 	"github.com/tensorbridge/tensorbridge/internal/serve/statuses"
-	"github.com/tensorbridge/tensorbridge/serving/restjson"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
@@ -51,10 +51,7 @@ func (x *exchange) predict(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if req.Form == restjson.Named { // a single output loses its name
-			req.Form = restjson.Unnamed
-		}
-		return x.answer(restjson.AppendResponse(x.out.bytes, req.Form, out))
+		return x.answer(req.AppendAnswer(x.out.bytes, out))
 	})
 }
 

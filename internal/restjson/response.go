@@ -56,6 +56,14 @@ func AppendResponse(dst []byte, form Form, outputs map[string]*tensor.Tensor) ([
 	return append(dst, "]}"...), nil
 }
 
+// AppendAnswer is [AppendResponse] as in TensorFlow Serving, where a single output always loses its name.
+func (r *Request) AppendAnswer(dst []byte, outputs map[string]*tensor.Tensor) ([]byte, error) {
+	if r.Form == Named {
+		return AppendResponse(dst, Unnamed, outputs)
+	}
+	return AppendResponse(dst, r.Form, outputs)
+}
+
 // appendRow appends each writer's next value at the given depth.
 func appendRow(dst []byte, all []*writer, depth int, named bool) []byte {
 	if len(all) == 1 && !named {
