@@ -61,7 +61,7 @@ type Limits struct {
 	// BytesInFlight bounds the bodies, tensors and answers of all requests together.
 	// The default is 512 MiB, or four times RequestBytes if that is more.
 	BytesInFlight int64
-	// Transfer is how long a client has to send a request, and to read a REST answer.
+	// Transfer is how long a client has to send a request, and to read its answer.
 	// The default is 30 seconds.
 	Transfer time.Duration
 }

@@ -64,17 +64,15 @@ func FuzzNoGRPCRequestGetsAServerError(f *testing.F) {
 	require.NoError(f, m.Set("a", tensor.Vector([]float32{1, 2})))
 	encoded, err := variant.Encode(m)
 	require.NoError(f, err)
-	const example = "\x0a\x0f\x0a\x0d\x0a\x01x\x12\x08\x12\x06\x0a\x04\x00\x00\x00\x40" // x is 2.0
-	input := &pb.Input{Kind: &pb.Input_ExampleList{ExampleList: &pb.ExampleList{Examples: [][]byte{[]byte(example)}}}}
 	regress := &pb.ModelSpec{Name: "protocols", SignatureName: "regress"}
 	for _, seed := range []proto.Message{
 		repeated(100),
 		predictRequest(f, "maps", "", map[string]any{"m": encoded, "key": "a"}),
 		predictRequest(f, "elementwise", "", map[string]any{"a": []float32{1, 2, 3}, "b": [][]float32{{1, 2, 3}}}),
 		predictRequest(f, "protocols", "mixed", map[string]any{"words": []string{"a"}, "flags": []bool{true}}),
-		&pb.ExamplesRequest{ModelSpec: regress, Input: input},
-		&pb.ExamplesRequest{ModelSpec: &pb.ModelSpec{Name: "protocols", SignatureName: "classify"}, Input: input},
-		&pb.MultiInferenceRequest{Tasks: []*pb.InferenceTask{{ModelSpec: regress, MethodName: "tensorflow/serving/regress"}}, Input: input},
+		&pb.ExamplesRequest{ModelSpec: regress, Input: oneExample},
+		&pb.ExamplesRequest{ModelSpec: &pb.ModelSpec{Name: "protocols", SignatureName: "classify"}, Input: oneExample},
+		&pb.MultiInferenceRequest{Tasks: []*pb.InferenceTask{{ModelSpec: regress, MethodName: "tensorflow/serving/regress"}}, Input: oneExample},
 		&pb.GetModelMetadataRequest{ModelSpec: regress, MetadataField: []string{"signature_def"}},
 	} {
 		data, err := proto.Marshal(seed)

@@ -2,6 +2,8 @@ package serving_test
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	pb "github.com/tensorbridge/tensorbridge/internal/serve/servingpb"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/serving"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tensormap"
@@ -28,6 +31,11 @@ func raw(data []byte) proto.Message {
 	return m
 }
 
+// oneExample has the feature x, which is 2.0.
+var oneExample = &pb.Input{Kind: &pb.Input_ExampleList{ExampleList: &pb.ExampleList{
+	Examples: [][]byte{[]byte("\x0a\x0f\x0a\x0d\x0a\x01x\x12\x08\x12\x06\x0a\x04\x00\x00\x00\x40")},
+}}}
+
 func TestPredictAnswersInTypedFieldsUnlessAskedForContent(t *testing.T) {
 	const shape, three = "\x08\x01\x12\x04\x12\x02\x08\x01", "\x04\x00\x00\x40\x40" // float32[1], and 3.0
 	for content, want := range map[bool]string{false: shape + "\x2a" + three, true: shape + "\x22" + three} {
@@ -37,6 +45,25 @@ func TestPredictAnswersInTypedFieldsUnlessAskedForContent(t *testing.T) {
 		assert.Equal(t, want, string(got.Outputs["y"]))
 		assert.True(t, proto.Equal(&pb.ModelSpec{Name: "protocols", SignatureName: "serving_default", Version: &pb.Int64Value{Value: 1}}, got.ModelSpec))
 	}
+}
+
+func TestAnAnswerNamesTheDefaultSignature(t *testing.T) {
+	data, err := os.ReadFile(filepath.Join(testModel("protocols").Dir, "saved_model.pb"))
+	require.NoError(t, err)
+	var saved tfpb.SavedModel
+	require.NoError(t, proto.Unmarshal(data, &saved))
+	signatures := saved.MetaGraphs[0].SignatureDef
+	signatures["serving_default"] = signatures["regress"]
+	data, err = proto.Marshal(&saved)
+	require.NoError(t, err)
+	base := t.TempDir()
+	addVersion(t, base, 1, "protocols", map[string]string{"saved_model.pb": string(data)})
+
+	var got pb.RegressionResponse
+	req := &pb.ExamplesRequest{ModelSpec: &pb.ModelSpec{Name: "m"}, Input: oneExample}
+	require.NoError(t, start(t, serving.Config{}, serving.Model{Name: "m", Dir: base}).invoke("Regress", req, &got))
+	assert.Equal(t, "serving_default", got.ModelSpec.SignatureName)
+	assert.EqualValues(t, 3, got.Result.Regressions[0].Value)
 }
 
 func TestAMapCrossesGRPCBothWays(t *testing.T) {

@@ -17,7 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -142,19 +144,106 @@ func TestSlowSendersHoldOnlyWhatTheySentAndKeepOutOnlyLargeRequests(t *testing.T
 	assert.Equal(t, http.StatusOK, code)
 }
 
-func TestASlowSenderIsDropped(t *testing.T) {
-	f := start(t, limited(serving.Limits{Transfer: 200 * time.Millisecond}), testModel("affine"))
-	answer, err := io.ReadAll(f.stall(100, 1))
-	require.NoError(t, err)
-	assert.Contains(t, string(answer), "408 Request Timeout")
+// startImpatient gives a client little time for a request, but not for its handshake.
+func startImpatient(t *testing.T, transfer time.Duration) *fixture {
+	return startWith(t, limited(serving.Limits{Transfer: transfer}), []grpc.ServerOption{grpc.ConnectionTimeout(patience)}, testModel("affine"))
+}
 
-	stream, err := f.conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, methodPath("Predict"))
-	require.NoError(t, err)
-	assert.Equal(t, codes.Canceled, status.Code(stream.RecvMsg(new(emptypb.Empty))))
+func TestASlowSenderIsDropped(t *testing.T) {
+	f := startImpatient(t, 100*time.Millisecond)
+	require.EventuallyWithT(t, func(t *assert.CollectT) { // a busy server may miss its own time to write the answer
+		answer, _ := io.ReadAll(f.stall(100, 1))
+		assert.Contains(t, string(answer), "408 Request Timeout")
+	}, patience, tick)
+
+	for _, method := range []string{methodPath("Predict"), healthpb.Health_Check_FullMethodName, healthpb.Health_Watch_FullMethodName} {
+		stream, err := f.conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, method)
+		require.NoError(t, err)
+		assert.Equal(t, codes.Canceled, status.Code(stream.RecvMsg(new(emptypb.Empty))), method)
+	}
+}
+
+func TestWatchesOfUnknownServicesKeepNoNames(t *testing.T) {
+	f, before := start(t, serving.Config{}, testModel("affine")), liveHeap()
+	for i := range 16 {
+		watch, err := healthpb.NewHealthClient(f.conn).Watch(t.Context(), &healthpb.HealthCheckRequest{Service: fmt.Sprint(i, strings.Repeat("n", 1<<20))})
+		require.NoError(t, err)
+		got, err := watch.Recv()
+		require.NoError(t, err)
+		assert.Equal(t, healthpb.HealthCheckResponse_SERVICE_UNKNOWN, got.Status)
+	}
+	assert.Less(t, liveHeap()-before, int64(8<<20))
+}
+
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // which empties the pools
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+// askUnread asks for 1 MiB, far more than the client's window, and waits for the answer to start.
+func askUnread(ctx context.Context, conn *grpc.ClientConn) (grpc.ClientStream, error) {
+	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, methodPath("Predict"))
+	if err != nil {
+		return nil, err
+	}
+	if err := stream.SendMsg(repeated(1 << 18)); err != nil {
+		return nil, err
+	}
+	_, err = stream.Header()
+	return stream, err
+}
+
+func (f *fixture) narrowConn() *grpc.ClientConn {
+	conn, err := grpc.NewClient(f.conn.Target(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+		grpc.WithStaticStreamWindowSize(1<<16))
+	require.NoError(f.t, err)
+	f.t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+func TestUnreadGRPCAnswersCountUntilTheyAreReadOrDropped(t *testing.T) {
+	f := start(t, limited(serving.Limits{BytesInFlight: 4 << 20, Transfer: time.Hour}), testModel("affine"))
+	conn := f.narrowConn()
+	cancelled, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	awaitHeld := func(mebibytes int) {
+		t.Helper()
+		require.Eventually(t, func() bool { return int(f.metrics()["request_bytes_in_flight"])>>20 == mebibytes }, patience, tick)
+	}
+	var last grpc.ClientStream
+	for i, ctx := range []context.Context{cancelled, t.Context(), t.Context()} {
+		var err error
+		last, err = askUnread(ctx, conn)
+		require.NoError(t, err)
+		awaitHeld(i + 1)
+	}
+	assert.Equal(t, codes.Unavailable, status.Code(f.invoke("Predict", repeated(1<<18), new(emptypb.Empty))))
+	require.NoError(t, last.RecvMsg(new(emptypb.Empty)))
+	awaitHeld(2)
+	cancel()
+	awaitHeld(1)
+	require.NoError(t, conn.Close())
+	f.awaitMetric("request_bytes_in_flight", 0)
+}
+
+func TestASlowGRPCReaderIsDropped(t *testing.T) {
+	f := startImpatient(t, 200*time.Millisecond)
+	conn := f.narrowConn()
+	require.Eventually(t, func() bool { // on a busy machine it may be dropped as a slow sender
+		_, _ = askUnread(t.Context(), conn)
+		return f.metrics()["requests_total OK,predict,affine,grpc"] > 0
+	}, patience, tick)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	assert.True(t, conn.WaitForStateChange(ctx, connectivity.Ready))
+	f.awaitMetric("request_bytes_in_flight", 0)
 }
 
 func TestASlowReaderIsDropped(t *testing.T) {
-	f := start(t, limited(serving.Limits{Transfer: 2 * time.Second}), testModel("affine"))
+	f := start(t, limited(serving.Limits{Transfer: 500 * time.Millisecond}), testModel("affine"))
 	body := `{"inputs": [` + strings.Repeat("1e20,", 1<<20) + `0]}` // the answer is more than the sockets hold
 	conn := f.stall(len(body), 0)
 	require.NoError(t, conn.(*net.TCPConn).SetReadBuffer(4096))

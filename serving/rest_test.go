@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -99,16 +98,21 @@ func TestEachMistakeOverRESTHasItsStatusAndMessage(t *testing.T) {
 	}
 }
 
-// The expected JSON is TF Serving's own, for its own model.
-func TestMetadataIsThatOfTFServing(t *testing.T) {
-	const samples = "../../shared/samples/tf-serving/"
-	want, err := os.ReadFile(samples + "half_plus_two_model_metadata.json")
-	if os.IsNotExist(err) {
-		t.Skip("TF Serving's test data is not beside the repository")
+// The expected JSON is protobuf's, with every field, as TF Serving writes it.
+func TestMetadataListsEachSignature(t *testing.T) {
+	_, answer := start(t, serving.Config{}, testModel("protocols")).ask("protocols/metadata", "")
+	var got struct {
+		ModelSpec json.RawMessage `json:"model_spec"`
+		Metadata  map[string]map[string]map[string]json.RawMessage
 	}
-	require.NoError(t, err)
-	_, got := start(t, serving.Config{}, serving.Model{Name: "default", Dir: samples + "saved_model_half_plus_two_cpu"}).ask("default/metadata", "")
-	assert.JSONEq(t, string(want), got)
+	require.NoError(t, json.Unmarshal([]byte(answer), &got))
+	assert.JSONEq(t, `{"name": "protocols", "signature_name": "", "version": "1"}`, string(got.ModelSpec))
+	assert.JSONEq(t, `{"method_name": "tensorflow/serving/predict", "defaults": {},
+		"inputs": {"x": {"dtype": "DT_FLOAT", "name": "x:0",
+			"tensor_shape": {"dim": [{"size": "-1", "name": ""}, {"size": "1", "name": ""}], "unknown_rank": false}}},
+		"outputs": {"y": {"dtype": "DT_FLOAT", "name": "y:0",
+			"tensor_shape": {"dim": [{"size": "-1", "name": ""}, {"size": "1", "name": ""}], "unknown_rank": false}}}}`,
+		string(got.Metadata["signature_def"]["signature_def"]["serving_default"]))
 }
 
 func TestMethodNamesAreCheckedOnlyWhenAsked(t *testing.T) {

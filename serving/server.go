@@ -50,7 +50,7 @@ func New(c Config) (*Server, error) {
 		c.Batching = new(*c.Batching)
 	}
 	log := cmp.Or(c.Logger, slog.Default())
-	s := &Server{config: c, front: &front.Front{Budget: budget, Log: log}, guard: rpc.NewGuard(budget.Limits), health: health.NewServer()}
+	s := &Server{config: c, front: &front.Front{Budget: budget, Log: log}, guard: rpc.NewGuard(budget), health: health.NewServer()}
 	s.rest = &rest.Handler{Front: s.front, Timeout: cmp.Or(c.RESTTimeout, 30*time.Second)}
 	s.front.Catalog = catalog.New(catalog.Config{
 		Settings: servable.Settings{
@@ -120,16 +120,16 @@ func (s *Server) RegisterGRPC(server grpc.ServiceRegistrar) {
 
 // RegisterHealth adds gRPC's health service, for a server that has none. It agrees with /readyz.
 func (s *Server) RegisterHealth(server grpc.ServiceRegistrar) {
-	healthpb.RegisterHealthServer(server, s.health)
+	s.guard.RegisterHealth(server, s.health)
 }
 
 // GRPCOptions are for grpc.NewServer. They apply the [Limits] to a request that is still
-// arriving, raise grpc-go's limit of 4 MiB to RequestBytes, and accept gzip. One of them
-// is a grpc.InTapHandle, of which a server can have only one.
+// arriving, raise grpc-go's limit of 4 MiB to RequestBytes, and accept gzip. They also hold
+// all the server's services to protobuf, and take its one grpc.InTapHandle.
 func (s *Server) GRPCOptions() []grpc.ServerOption { return s.guard.Options() }
 
-// GRPCListener wraps a listener for a server that has [Server.GRPCOptions]. The
-// requests that are still arriving through it cannot then outgrow BytesInFlight.
+// GRPCListener wraps a listener for a server that has [Server.GRPCOptions]. Requests that are
+// still arriving through it, and answers that are not yet read, then count towards the [Limits].
 func (s *Server) GRPCListener(l net.Listener) net.Listener { return s.guard.Listener(l) }
 
 // Metrics returns the Server's metrics, to add to a Prometheus registry.

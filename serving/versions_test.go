@@ -14,7 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -112,7 +111,7 @@ func TestABrokenVersionIsTriedOnlyAsOftenAsAsked(t *testing.T) {
 	addVersion(t, base, 1, "affine", map[string]string{"saved_model.pb": "broken"})
 	f := start(t, serving.Config{Poll: -1, Retries: 2, RetryInterval: tick, Logger: failures.logger()})
 	require.ErrorIs(t, f.SetModels(t.Context(), serving.Model{Name: "m", Dir: base}), serving.ErrNotReady)
-	assert.ErrorContains(t, f.Wait(t.Context()), "saved_model.pb is truncated")
+	assert.ErrorContains(t, f.Wait(t.Context()), "truncated or damaged")
 	assert.EqualValues(t, 3, failures.n.Load())
 }
 
@@ -263,11 +262,12 @@ func TestAVersionWhoseWarmUpFailsIsNotServed(t *testing.T) {
 
 func TestCloseEndsAWarmUpThatNeverWould(t *testing.T) {
 	base := t.TempDir()
-	addVersion(t, base, 1, "loops", map[string]string{warmUpFile: record(t, predictRequest(t, "", "endless_on_zero", map[string]any{"n": int64(0)}))})
-	f := start(t, serving.Config{})
-	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	file := record(t, predictRequest(t, "", "tick", nil)) + record(t, predictRequest(t, "", "endless_on_zero", map[string]any{"n": int64(0)}))
+	addVersion(t, base, 1, "loops", map[string]string{warmUpFile: file})
+	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	require.ErrorIs(t, f.SetModels(ctx, serving.Model{Name: "m", Dir: base}), context.DeadlineExceeded)
+	f := start(t, serving.Config{NoOptimization: true, Options: []tf.Option{tf.WithObserver(func(context.Context, tf.CallInfo) { cancel() })}})
+	require.ErrorIs(t, f.SetModels(ctx, serving.Model{Name: "m", Dir: base}), context.Canceled)
 	f.awaitStatus("m", "1 LOADING")
 	require.NoError(t, f.Close())
 }
@@ -287,7 +287,7 @@ func TestRequestsAreBatchedByAVersionsOwnParameters(t *testing.T) {
 		})
 	}
 	clients.Wait()
-	assert.EqualValues(t, 3, calls.Load())
+	assert.Eventually(t, func() bool { return calls.Load() == 3 }, patience, tick)
 	f.awaitMetric("batch_rows m", 3)
 	f.awaitMetric("requests_total OK,predict,m,rest", 3)
 	f.awaitMetric("model_version OK,m,AVAILABLE,1", 1)

@@ -122,7 +122,7 @@ func (f *serveFlags) addTo(set *pflag.FlagSet) {
 	set.Int64Var(&c.Limits.RequestBytes, "max_request_bytes", limits.DefaultRequestBytes, "refuse a request that is, or decodes to, more than `N` bytes")
 	set.IntVar(&c.Limits.Requests, "max_requests_in_flight", limits.DefaultRequests, "refuse requests beyond `N` at once")
 	set.Int64Var(&c.Limits.BytesInFlight, "max_bytes_in_flight", 0, "refuse requests beyond `N` bytes in all (default 512 MiB, or 4 requests)")
-	set.DurationVar(&c.Limits.Transfer, "transfer_timeout", limits.DefaultTransfer, "drop a client that takes longer than this `DURATION` to send")
+	set.DurationVar(&c.Limits.Transfer, "transfer_timeout", limits.DefaultTransfer, "drop a client that takes longer than this `DURATION` to send or to read")
 
 	set.IntVar(&f.threads, "tensorflow_session_parallelism", 0, "set both of the next two to `N`")
 	set.IntVar(&f.intraThreads, "tensorflow_intra_op_parallelism", 0, "split an op over `N` threads")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/tensorbridge/tensorbridge/internal/serve/configfile"
+	"github.com/tensorbridge/tensorbridge/internal/serve/limits"
 	"github.com/tensorbridge/tensorbridge/serving"
 )
 
@@ -59,7 +61,8 @@ func newPorts(models *serving.Server, f *serveFlags, log *slog.Logger) (*ports, 
 		return nil, err
 	}
 	p.http = &http.Server{
-		Handler: handler, ReadTimeout: f.plain.Limits.Transfer, IdleTimeout: idleTime, MaxHeaderBytes: 64 << 10,
+		Handler: handler, ReadTimeout: cmp.Or(f.plain.Limits.Transfer, limits.DefaultTransfer),
+		IdleTimeout: idleTime, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	p.grpc = grpc.NewServer(options...)

@@ -65,9 +65,7 @@ func countFields(data []byte, message protoreflect.MessageDescriptor) (n int64) 
 func receive(ctx context.Context, decode func(any) error, into proto.Message, memory *limits.Share) error {
 	c := &checked{into: into, memory: memory}
 	err := decode(c)
-	if a, guarded := ctx.Value(arrivalKey{}).(*arrival); guarded {
-		a.end(c.size)
-	}
+	arrived(ctx, c.size)
 	if err != nil {
 		return err
 	}

@@ -4,14 +4,17 @@ import (
 	"container/list"
 	"context"
 	"io"
-	"net"
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	grpcproto "google.golang.org/grpc/encoding/proto"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/tap"
 
 	"github.com/tensorbridge/tensorbridge/internal/serve/limits"
@@ -21,7 +24,8 @@ import (
 // gathers a whole message first. It cancels one that takes too long, and the oldest
 // when too many bytes have come in, since it started, that are in no finished message.
 type Guard struct {
-	limits    limits.Limits
+	budget    *limits.Budget
+	hasHealth atomic.Bool   // the health service is ours, and so says when its requests have arrived
 	unzipping chan struct{} // a few kilobytes can be a whole RequestBytes, so these take turns
 
 	mu        sync.Mutex // guards the rest
@@ -39,9 +43,9 @@ type arrival struct {
 
 type arrivalKey struct{}
 
-// NewGuard takes limits whose defaults are filled in.
-func NewGuard(l limits.Limits) *Guard {
-	return &Guard{limits: l, unzipping: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))}
+// NewGuard returns a Guard that can serve any number of servers and listeners.
+func NewGuard(budget *limits.Budget) *Guard {
+	return &Guard{budget: budget, unzipping: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))}
 }
 
 // Options returns those that a server needs for the limits to hold.
@@ -49,10 +53,11 @@ func (g *Guard) Options() []grpc.ServerOption {
 	const window, headers = 1 << 20, 64 << 10
 	return []grpc.ServerOption{
 		grpc.InTapHandle(g.begin),
-		grpc.MaxRecvMsgSize(int(g.limits.RequestBytes)),
-		grpc.MaxConcurrentStreams(uint32(min(g.limits.Requests, 1<<30))),
+		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(grpcproto.Name)}),
+		grpc.MaxRecvMsgSize(int(g.budget.RequestBytes)),
+		grpc.MaxConcurrentStreams(uint32(min(g.budget.Requests, 1<<30))),
 		grpc.MaxHeaderListSize(headers),
-		grpc.ConnectionTimeout(g.limits.Transfer),
+		grpc.ConnectionTimeout(g.budget.Transfer),
 		// A window that adapts can reach 16 MiB, which each stream could then fill after its message.
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(4 * window),
 		grpc.RPCDecompressor(unzipper{g}), //nolint:staticcheck // what replaces it is global to the process
@@ -60,7 +65,8 @@ func (g *Guard) Options() []grpc.ServerOption {
 }
 
 func (g *Guard) begin(ctx context.Context, info *tap.Info) (context.Context, error) {
-	if !strings.HasPrefix(info.FullMethodName, "/"+PredictionService+"/") && !strings.HasPrefix(info.FullMethodName, "/"+ModelService+"/") {
+	service, _, _ := strings.Cut(strings.TrimPrefix(info.FullMethodName, "/"), "/")
+	if service != PredictionService && service != ModelService && (service != healthpb.Health_ServiceDesc.ServiceName || !g.hasHealth.Load()) {
 		return ctx, nil
 	}
 	a := &arrival{guard: g}
@@ -69,11 +75,18 @@ func (g *Guard) begin(ctx context.Context, info *tap.Info) (context.Context, err
 	defer g.mu.Unlock()
 	g.addLocked(limits.Overhead)
 	a.unclaimed, a.place = g.unclaimed, g.arriving.PushBack(a)
-	a.timer = time.AfterFunc(g.limits.Transfer, func() {
+	a.timer = time.AfterFunc(g.budget.Transfer, func() {
 		a.cancel()
 		a.end(0)
 	})
 	return context.WithValue(ctx, arrivalKey{}, a), nil
+}
+
+// arrived ends a request's arrival, if a Guard is watching it.
+func arrived(ctx context.Context, size int) {
+	if a, guarded := ctx.Value(arrivalKey{}).(*arrival); guarded {
+		a.end(size)
+	}
 }
 
 // end notes that a message of some size has arrived, or never will. It can be repeated.
@@ -101,39 +114,12 @@ func (g *Guard) add(n int) {
 func (g *Guard) addLocked(n int) {
 	for g.unclaimed += int64(n); g.arriving.Len() > 0; {
 		oldest := g.arriving.Front().Value.(*arrival)
-		if g.unclaimed-oldest.unclaimed <= g.limits.BytesInFlight {
+		if g.unclaimed-oldest.unclaimed <= g.budget.BytesInFlight {
 			return
 		}
 		oldest.cancel()
 		oldest.endLocked()
 	}
-}
-
-// Listener counts what arrives through l.
-func (g *Guard) Listener(l net.Listener) net.Listener { return listener{l, g} }
-
-type listener struct {
-	net.Listener
-	guard *Guard
-}
-
-func (l listener) Accept() (net.Conn, error) {
-	c, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return conn{c, l.guard}, nil
-}
-
-type conn struct {
-	net.Conn
-	guard *Guard
-}
-
-func (c conn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	c.guard.add(n)
-	return n, err
 }
 
 type unzipper struct{ *Guard }
@@ -148,7 +134,7 @@ func (u unzipper) Do(r io.Reader) ([]byte, error) {
 	var data []byte
 	unzipped, err := gzip.NewReader(r)
 	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(unzipped, u.limits.RequestBytes+1))
+		data, err = io.ReadAll(io.LimitReader(unzipped, u.budget.RequestBytes+1))
 	}
 	if err != nil {
 		data = []byte{0}

@@ -71,7 +71,7 @@ func method[T any, M message[T]](service, name, label string, handle func(contex
 			}
 			return forRecord(err)
 		})
-		return response, cmp.Or(err, forClient(recorded)) // the second is for a panic
+		return answerOf(ctx, response), cmp.Or(err, forClient(recorded)) // the second is for a panic
 	}
 	return grpc.MethodDesc{MethodName: name, Handler: serve}
 }

@@ -134,7 +134,8 @@ func (v *Version) infer(ctx context.Context, method, signature string, examples 
 	if err != nil {
 		return nil, err
 	}
-	result := &servingpb.InferenceResult{ModelSpec: v.Spec(signature)}
+	key, _ := v.Find(signature)
+	result := &servingpb.InferenceResult{ModelSpec: v.Spec(key)}
 	if method == RegressMethod {
 		result.RegressionResult, err = regressionResult(out)
 	} else {
