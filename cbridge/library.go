@@ -20,10 +20,11 @@ import (
 	"golang.org/x/mod/semver"
 )
 
-// minVersion is the oldest TensorFlow that is tested.
-const minVersion = "2.15.0"
+// MinVersion is the oldest TensorFlow that is tested.
+const MinVersion = "2.15.0"
 
-const installAdvice = "To install it, run scripts/install-tensorflow.sh from the tensorbridge checkout, " +
+const installAdvice = "To install it, run `tensorbridge install`, or in your Go module " +
+	"`go run -mod=mod github.com/tensorbridge/tensorbridge/cmd/tensorbridge install`, " +
 	"or `pip install tensorflow-cpu`; to use a copy elsewhere, set " + libraryVariable + " to its file or folder"
 
 // Library describes the libtensorflow in use.
@@ -149,9 +150,9 @@ func bind(handle unsafe.Pointer, library Library) (Library, error) {
 	if resolved, err := filepath.EvalSymlinks(library.Path); err == nil {
 		library.Path = resolved
 	}
-	if Older(library.Version, minVersion) {
+	if Older(library.Version, MinVersion) {
 		return Library{}, fmt.Errorf("%s is TensorFlow %s, and tensorbridge needs %s or later (found through: %s). %s",
-			library.Path, library.Version, minVersion, library.Source, installAdvice)
+			library.Path, library.Version, MinVersion, library.Source, installAdvice)
 	}
 	library.preloadCUSolver()
 	if missing := C.tb_bind(handle); missing != nil {

@@ -122,7 +122,7 @@ func TestWrongLibraryVariableIsAnErrorThatSaysWhatToDo(t *testing.T) {
 	for path, want := range map[string]string{"/nowhere": "no library in /nowhere", junk: junk + ": "} {
 		output := loadInChild(t, "", "XDG_DATA_HOME="+data, libraryVariable+"="+path)
 		assert.Contains(t, output, want)
-		assert.Contains(t, output, "scripts/install-tensorflow.sh")
+		assert.Contains(t, output, "`tensorbridge install`")
 	}
 }
 

@@ -28,6 +28,17 @@ type place struct {
 	byName   bool     // after the paths, ask the dynamic loader
 }
 
+// UserDir returns the folder of the per-user install, or "" if the environment names no home.
+func UserDir(getenv func(string) string) string {
+	if data := getenv("XDG_DATA_HOME"); filepath.IsAbs(data) {
+		return filepath.Join(data, "tensorbridge")
+	}
+	if home := getenv("HOME"); filepath.IsAbs(home) {
+		return filepath.Join(home, ".local", "share", "tensorbridge")
+	}
+	return ""
+}
+
 // searchPlaces returns the search order for an environment.
 func searchPlaces(getenv func(string) string) []place {
 	if chosen := getenv(libraryVariable); chosen != "" {
@@ -41,10 +52,6 @@ func searchPlaces(getenv func(string) string) []place {
 			return ""
 		}
 		return filepath.Join(getenv(variable), filepath.Join(path...))
-	}
-	data := getenv("XDG_DATA_HOME")
-	if !filepath.IsAbs(data) {
-		data = under("HOME", ".local", "share")
 	}
 	loaderPath := filepath.SplitList(getenv("LD_LIBRARY_PATH"))
 	if runtime.GOOS == "darwin" {
@@ -61,7 +68,7 @@ func searchPlaces(getenv func(string) string) []place {
 		{source: "the virtual environment", paths: []string{getenv("VIRTUAL_ENV")}, packages: true},
 		{source: "the conda environment", paths: []string{under("CONDA_PREFIX", "lib")}},
 		{source: "pip's package in the conda environment", paths: []string{getenv("CONDA_PREFIX")}, packages: true},
-		{source: "the per-user install", paths: []string{filepath.Join(data, "tensorbridge", "tensorflow")}},
+		{source: "the per-user install", paths: []string{filepath.Join(UserDir(getenv), "tensorflow")}},
 		{
 			source: "the system's libraries",
 			paths:  slices.Concat(loaderPath, []string{"/usr/local/lib", "/usr/lib", "/usr/lib64", "/opt/homebrew/lib"}),

@@ -69,7 +69,8 @@ archive() {
   sha256sum --check ./*.sha256
   cd tensorbridge-*/
   [[ $(./tensorbridge --version) == *v0.0.0-test ]] || die "the archive's command has the wrong version"
-  ./tensorbridge doctor >/dev/null 2>&1 || scripts/install-tensorflow.sh
+  scripts/install-tensorflow.sh --help >/dev/null
+  ./tensorbridge doctor >/dev/null 2>&1 || ./tensorbridge install
   expect_affine ./tensorbridge run models/affine --json -
 }
 

@@ -3,6 +3,7 @@
 //	tensorbridge run MODEL --json FILE
 //	tensorbridge serve MODEL
 //	tensorbridge inspect MODEL|FILE
+//	tensorbridge install
 //	tensorbridge doctor
 //
 // See docs/command.md, or run it with --help.
@@ -133,7 +134,7 @@ Exit codes:
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show TensorFlow's log as it comes, even on success")
 	flags.Bool(childFlag, false, "")
 	flags.Lookup(childFlag).Hidden = true
-	root.AddCommand(a.runCommand(), a.serveCommand(), a.inspectCommand(), a.doctorCommand())
+	root.AddCommand(a.runCommand(), a.serveCommand(), a.inspectCommand(), a.installCommand(), a.doctorCommand())
 
 	// Left as it is, cobra's command answers an unknown shell with help and success.
 	root.InitDefaultCompletionCmd()
