@@ -85,6 +85,17 @@ func read(a *answer, t *tensor.Tensor) {
 // tolerance allows for sums taken in another order.
 const tolerance = 1e-4
 
+// allowForDepth measures rounding against the largest number. After many layers,
+// one that is near zero has as much error as its neighbours.
+func (a *answer) allowForDepth() {
+	if a == nil {
+		return
+	}
+	for _, x := range a.numbers {
+		a.slack = max(a.slack, tolerance*math.Abs(x))
+	}
+}
+
 func (a *answer) compare(b *answer) error {
 	if len(a.numbers) != len(b.numbers) {
 		return fmt.Errorf("%d numbers against %d", len(a.numbers), len(b.numbers))
@@ -114,7 +125,7 @@ func agree(contenders []contender) error {
 		var got answer
 		c.answer(&got)
 		if err := want.compare(&got); err != nil {
-			return fmt.Errorf("%s and %s disagree: %w", ours, c.name, err)
+			return fmt.Errorf("%s and %s disagree: %w", contenders[0].name, c.name, err)
 		}
 	}
 	return nil

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/xml"
 	"errors"
 	"math"
 	"os"
@@ -75,12 +74,10 @@ func TestWritingReplacesItsTableAndKeepsTheRest(t *testing.T) {
 	assert.True(t, strings.HasPrefix(written, "Method\n"+resultsMarker))
 	assert.True(t, strings.HasSuffix(written, "|\n"+other))
 	assert.NotContains(t, written, "stale")
-	assert.Contains(t, written, "| a <b> | 4.00 µs | 30.0 µs (7.50×) | 6.00 µs (1.50×) | 2.00 µs (we take 2.00×) | "+
-		"6× tfgo, within 1.25× C floor + 1 µs | NOT within 1.25× C floor + 1 µs |")
+	assert.Contains(t, written, "| a <b> | 4.00 µs | 30.0 µs (7.50×) | 6.00 µs (1.50×) | 2.00 µs (we take 2.00×) |\n")
+	assert.NotContains(t, written, "Target")
+}
 
-	var svg struct {
-		Labels []string `xml:"text"`
-	}
-	require.NoError(t, xml.Unmarshal(must(os.ReadFile(filepath.Join(repo, "docs", "performance.svg"))), &svg))
-	assert.Subset(t, svg.Labels, []string{"a <b>", "7.5×", "5.0×"})
+func TestTheOutputNamesEachMissedTarget(t *testing.T) {
+	assert.Contains(t, fixedTable().text(), "6× tfgo, within 1.25× C floor + 1 µs  NOT within 1.25× C floor + 1 µs\n")
 }

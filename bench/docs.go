@@ -15,7 +15,6 @@ import (
 const resultsMarker = "<!-- scripts/bench.sh -write replaces everything below. -->\n"
 
 // writeDocs replaces one table in docs/performance.md and keeps the others.
-// The chart follows the first group.
 func writeDocs(repo string, t table) error {
 	path := filepath.Join(repo, "docs", "performance.md")
 	page, err := os.ReadFile(path)
@@ -29,11 +28,6 @@ func writeDocs(repo string, t table) error {
 		sections[title] = "\n### " + section
 	}
 	sections[t.title] = "\n" + t.markdown()
-	if t.key == groups()[0].key {
-		if err := os.WriteFile(filepath.Join(repo, "docs", "performance.svg"), []byte(chart(t.results)), 0o644); err != nil {
-			return err
-		}
-	}
 	text := method + resultsMarker + "\n" + machine() + "\n"
 	for _, g := range groups() {
 		text += sections[g.title]

@@ -7,6 +7,7 @@ require (
 	github.com/galeone/tfgo v0.0.0-20230715013254-16113111dc99
 	github.com/stretchr/testify v1.12.1
 	github.com/tensorbridge/tensorbridge v0.0.0
+	github.com/yalue/onnxruntime_go v1.38.1
 	google.golang.org/grpc v1.86.0
 	google.golang.org/protobuf v1.36.12
 )

@@ -42,8 +42,8 @@ var (
 	only     = flag.String("only", "", "time only the `contender` of this name, such as tensorbridge")
 	profile  = flag.String("cpuprofile", "", "write a CPU profile to this `file`; samples are tagged with their contender")
 	list     = flag.Bool("list", false, "list the rows and time nothing")
-	markdown = flag.Bool("markdown", false, "print Markdown")
-	write    = flag.Bool("write", false, "replace the tables in docs/performance.md, and its chart")
+	markdown = flag.Bool("markdown", false, "also print each table as Markdown, without its targets")
+	write    = flag.Bool("write", false, "replace the tables in docs/performance.md")
 )
 
 func main() {
@@ -62,7 +62,14 @@ func run() error {
 	if *batching {
 		return runBatching()
 	}
-	chosen, err := choose()
+	pattern, err := regexp.Compile(*filter)
+	if err != nil {
+		return err
+	}
+	if *zooFlag {
+		return runZoo(pattern)
+	}
+	chosen, err := choose(pattern)
 	if err != nil {
 		return err
 	}
@@ -94,21 +101,13 @@ func run() error {
 		} else if *write {
 			failures = errors.Join(failures, writeDocs(*repo, t))
 		}
-		if *markdown {
-			fmt.Println(t.markdown())
-		} else {
-			fmt.Println(t.text())
-		}
+		t.print()
 	}
 	return failures
 }
 
 // choose returns the rows that the flags ask for.
-func choose() ([]group, error) {
-	pattern, err := regexp.Compile(*filter)
-	if err != nil {
-		return nil, err
-	}
+func choose(pattern *regexp.Regexp) ([]group, error) {
 	var chosen []group
 	for _, g := range groups() {
 		all := len(g.rows)

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -18,6 +19,8 @@ const (
 	minRounds = 3
 	// spinDown outlasts the spinning of TensorFlow's idle threads.
 	spinDown = time.Millisecond
+	// tick is the longest that Linux takes to count a running thread's time.
+	tick = 10 * time.Millisecond
 )
 
 // A result holds a row's median times, one for each name, ours first.
@@ -45,7 +48,7 @@ func (r result) nanos(name string) float64 {
 	return f.nanos
 }
 
-func (r result) speedup(peer string) float64 { return r.nanos(peer) / r.nanos(ours) }
+func (r result) speedup(peer string) float64 { return r.nanos(peer) / r.figures[0].nanos }
 
 // run sets a row up, checks that its contenders agree and hands them to use.
 func (r row) run(repo string, use func([]contender)) (err error) {
@@ -119,7 +122,26 @@ func takeTurn(c contender, n int) (nanos float64) {
 	pprof.Do(context.Background(), pprof.Labels("contender", c.name), func(context.Context) {
 		nanos = float64(c.batch(n)) / float64(n)
 	})
+	if c.spins {
+		awaitIdle()
+	}
 	return nanos
+}
+
+// awaitIdle waits, for up to a second, until this process has stopped using the CPU.
+func awaitIdle() {
+	used := func() time.Duration {
+		var usage syscall.Rusage
+		check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	for range time.Second / tick {
+		before := used()
+		time.Sleep(tick)
+		if used()-before < tick/4 {
+			return
+		}
+	}
 }
 
 // settle clears away the last turn's garbage and lets its threads go to sleep.

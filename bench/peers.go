@@ -37,12 +37,14 @@ type plan struct {
 	targets        []string
 }
 
-// plan looks up the workload's signature. Outputs come sorted by name.
-func (w workload) plan(s *fixture) plan {
+func (w workload) plan(s *fixture) plan { return planOf(w.dir(s), w.signature, w.inputs()) }
+
+// planOf looks up a signature, or the default one. Outputs come sorted by name.
+func planOf(dir, key string, inputs []input) plan {
 	var saved pb.SavedModel
-	check(proto.Unmarshal(must(os.ReadFile(filepath.Join(w.dir(s), "saved_model.pb"))), &saved))
-	signature := saved.MetaGraphs[0].SignatureDef[cmp.Or(w.signature, "serving_default")]
-	p := plan{inputs: w.inputs()}
+	check(proto.Unmarshal(must(os.ReadFile(filepath.Join(dir, "saved_model.pb"))), &saved))
+	signature := saved.MetaGraphs[0].SignatureDef[cmp.Or(key, "serving_default")]
+	p := plan{inputs: inputs}
 	for _, in := range p.inputs {
 		p.feeds = append(p.feeds, endpoint(signature.Inputs[in.name].GetName()))
 	}

@@ -55,6 +55,7 @@ type contender struct {
 	answer func(*answer)             // does it once; nil if there is no result to compare
 	note   func() string             // optional, shown beside the time
 	turns  int                       // optional: how many turns to take at a time
+	spins  bool                      // its threads stay busy long after a job
 	quoted time.Duration             // in place of batch, a figure from elsewhere
 }
 
@@ -151,5 +152,5 @@ func within(ratio, micros float64, other string) goal {
 	if micros > 0 {
 		text += fmt.Sprintf(" + %g µs", micros)
 	}
-	return goal{text, func(r result) bool { return r.nanos(ours) <= ratio*r.nanos(other)+1000*micros }}
+	return goal{text, func(r result) bool { return r.figures[0].nanos <= ratio*r.nanos(other)+1000*micros }}
 }

@@ -15,7 +15,7 @@ type table struct {
 	results []result
 }
 
-// cells returns the heading and then the rows.
+// cells returns the heading and then the rows. Each ends with its target and its verdict.
 func (t table) cells() [][]string {
 	var peers, floors []string
 	for _, r := range t.results {
@@ -51,7 +51,7 @@ func (r result) cell(name string) string {
 	text := duration(f.nanos)
 	if isFloor(name) {
 		text += fmt.Sprintf(" (we take %s×)", threeDigits(1/r.speedup(name)))
-	} else if name != ours {
+	} else if name != r.figures[0].name {
 		text += fmt.Sprintf(" (%s×)", threeDigits(r.speedup(name)))
 	}
 	if f.note != "" {
@@ -105,8 +105,19 @@ func (t table) text() string {
 	return b.String()
 }
 
+func (t table) print() {
+	fmt.Println(t.text())
+	if *markdown {
+		fmt.Println(t.markdown())
+	}
+}
+
+// markdown is for the docs, so it leaves out the targets.
 func (t table) markdown() string {
 	cells := t.cells()
+	for i, line := range cells {
+		cells[i] = line[:len(line)-2]
+	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "### %s\n\n", t.title)
 	for _, line := range slices.Insert(cells, 1, slices.Repeat([]string{"---"}, len(cells[0]))) {
