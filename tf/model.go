@@ -8,7 +8,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// Model is a loaded SavedModel. It is safe for concurrent use.
+// Model is a loaded SavedModel, or a function from [Compile]. It is safe for concurrent use.
 type Model model.Model
 
 func (m *Model) model() *model.Model { return (*model.Model)(m) }
@@ -35,8 +35,12 @@ func loadSavedModel(dir string, opts []Option) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := model.Load(dir, model.Config{Config: o.Config.Config, Tags: o.tags})
+	m, err := model.Load(dir, o.modelConfig())
 	return (*Model)(m), err
+}
+
+func (o *options) modelConfig() model.Config {
+	return model.Config{Config: o.Config.Config, Tags: o.tags}
 }
 
 // Signatures lists the model's signatures, sorted by key.

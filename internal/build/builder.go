@@ -43,6 +43,7 @@ type shared struct {
 	functions map[string]bool
 	calls     tfgraph.CallGraph // of the finished functions
 	failures  []error
+	imports   *imports // nil unless a model is being compiled
 }
 
 // maxFailures keeps a mistake in a loop from burying the others.
@@ -95,6 +96,18 @@ func (b *Builder) Build() (*tfgraph.Checked, error) {
 	if d != d.root {
 		return nil, errors.New("this Builder makes the body of a function")
 	}
+	if d.imports != nil {
+		return nil, errors.New("tf.Compile builds this graph; return its outputs instead")
+	}
+	def, err := d.exportLocked()
+	if err != nil {
+		return nil, err
+	}
+	return tfgraph.Check(def)
+}
+
+// exportLocked finishes the draft, and returns its GraphDef.
+func (d *draft) exportLocked() ([]byte, error) {
 	defer d.finish()
 	switch {
 	case len(d.failures) > 0:
@@ -104,11 +117,7 @@ func (b *Builder) Build() (*tfgraph.Checked, error) {
 	case len(d.taken) == 0:
 		return nil, errors.New("it has no operations")
 	}
-	def, err := d.graph.Native.Export()
-	if err != nil {
-		return nil, err
-	}
-	return tfgraph.Check(def)
+	return d.graph.Native.Export()
 }
 
 func (b *Builder) with(change func(*Builder)) *Builder {

@@ -22,7 +22,7 @@ func TestKeysAreListedFromEveryBlockThatTensorFlowWrites(t *testing.T) {
 		want[names[i]] = true
 	}
 	prefix := filepath.Join(t.TempDir(), "many")
-	require.NoError(t, writeTensors(t.Context(), prefix, names, slices.Repeat([]*tensor.Tensor{tensor.Scalar(true)}, len(names))))
+	require.NoError(t, WriteTensors(t.Context(), prefix, names, slices.Repeat([]*tensor.Tensor{tensor.Scalar(true)}, len(names))))
 	keys, err := listKeys(prefix)
 	require.NoError(t, err)
 	assert.Equal(t, want, keys)

@@ -39,11 +39,12 @@ func Save(ctx context.Context, set *variables.Set, prefix string) error {
 				return err // Restore would refuse the checkpoint
 			}
 		}
-		return writeTensors(ctx, staged, lists.Map(vars, func(v *variables.Variable) string { return v.Name }), values)
+		return WriteTensors(ctx, staged, lists.Map(vars, func(v *variables.Variable) string { return v.Name }), values)
 	})
 }
 
-func writeTensors(ctx context.Context, prefix string, keys []string, values []*tensor.Tensor) error {
+// WriteTensors writes a checkpoint in place, so it is for a prefix that nothing reads yet.
+func WriteTensors(ctx context.Context, prefix string, keys []string, values []*tensor.Tensor) error {
 	n, feeds := graphdef.NewNodes(""), engine.Tensors{}
 	inputs := []string{n.Const(tensor.Scalar(prefix)), n.Const(tensor.Vector(keys)), n.Const(tensor.Vector(make([]string, len(keys))))}
 	for _, value := range values {

@@ -40,6 +40,36 @@ func BlockWrongFusions(def *tfpb.GraphDef) (changed bool) {
 	return changed
 }
 
+// RemoveBarriers undoes BlockWrongFusions.
+func RemoveBarriers(def *tfpb.GraphDef) {
+	def.Node = withoutBarriers(def.Node, nil)
+	for _, f := range def.GetLibrary().GetFunction() {
+		f.NodeDef = withoutBarriers(f.NodeDef, f.Ret)
+	}
+}
+
+func withoutBarriers(nodes []*tfpb.NodeDef, results map[string]string) []*tfpb.NodeDef {
+	isBarrier := func(node *tfpb.NodeDef) bool {
+		return node.GetOp() == "Snapshot" && len(node.Input) == 1 && strings.Contains(node.Name, barrierMark)
+	}
+	b := newBarriers(nodes, "", false)
+	bypass := func(input string) string {
+		if from := b.producer(input); isBarrier(from) {
+			return from.Input[0]
+		}
+		return input
+	}
+	for _, node := range nodes {
+		for i, input := range node.Input {
+			node.Input[i] = bypass(input)
+		}
+	}
+	for name, result := range results {
+		results[name] = bypass(result)
+	}
+	return slices.DeleteFunc(nodes, isBarrier)
+}
+
 // barriers edits the nodes of a graph, or of one function.
 type barriers struct {
 	byName       map[string]*tfpb.NodeDef

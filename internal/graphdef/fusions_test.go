@@ -14,7 +14,7 @@ import (
 )
 
 // A context imports its graphs again at each move.
-func TestBarriersAreAddedOnlyOnce(t *testing.T) {
+func TestBarriersAreAddedOnlyOnceAndCanBeRemoved(t *testing.T) {
 	_, err := cbridge.Load()
 	require.NoError(t, err)
 	serialized, err := os.ReadFile("../../tf/testdata/fusions/cases.pb")
@@ -23,6 +23,11 @@ func TestBarriersAreAddedOnlyOnce(t *testing.T) {
 	require.NoError(t, proto.Unmarshal(serialized, def))
 	require.True(t, BlockWrongFusions(def))
 	assert.False(t, BlockWrongFusions(def))
+
+	RemoveBarriers(def)
+	original := new(tfpb.GraphDef)
+	require.NoError(t, proto.Unmarshal(serialized, original))
+	assert.True(t, proto.Equal(original, def))
 }
 
 func TestCommonFusionsGetNoBarrier(t *testing.T) {

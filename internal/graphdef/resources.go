@@ -17,6 +17,11 @@ func IsVariable(opType string) bool {
 	return opType == "VarHandleOp" || opType == "VariableV2" || opType == "Variable"
 }
 
+// IsMutableTable reports whether an op declares a table whose entries a checkpoint holds.
+func IsMutableTable(opType string) bool {
+	return opType == "MutableHashTableV2" || opType == "MutableHashTableOfTensorsV2" || opType == "MutableDenseHashTableV2"
+}
+
 var defaultName = regexp.MustCompile(`(^|/)[Vv]ariable(_\d+)*(/|$)`)
 
 // IsDefaultName reports whether a name is what TensorFlow or Keras calls a

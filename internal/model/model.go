@@ -31,7 +31,7 @@ type Model struct {
 	variables  func() *variables.Set
 }
 
-const servingDefault = "serving_default"
+const servingDefault = savedmodel.DefaultSignature
 
 var errNoModel = errors.New("nil model")
 
@@ -41,13 +41,18 @@ func Load(dir string, c Config) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	return open(file, c)
+}
+
+// open starts every model, whether it was read or compiled.
+func open(file *savedmodel.File, c Config) (*Model, error) {
 	c.SoftPlacement = true // a model trained on a GPU should load without one
 	c.ExplainFailure = savedmodel.ExplainCall
 	e, err := engine.New(file.Meta.GraphDef, c.Config)
 	if err != nil {
 		return nil, file.Explain(err)
 	}
-	file.Meta.GraphDef = nil
+	file.ReleaseGraph()
 	m := &Model{engine: e, file: file, signatures: map[string]*signature{}, defaultKey: servingDefault}
 	m.variables = sync.OnceValue(m.findVariables)
 	if err := m.start(); err != nil {

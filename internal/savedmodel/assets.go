@@ -28,6 +28,13 @@ func (f *File) assetDefs() ([]*tfpb.AssetFileDef, error) {
 	return assets, nil
 }
 
+func (f *File) assetPath(name string) string {
+	if path, ok := f.assetSources[name]; ok {
+		return path
+	}
+	return filepath.Join(f.Dir, "assets", name)
+}
+
 // findAssets sets f.assets to each one's path, by the name of the tensor that takes it.
 // It fails for a missing one that a call could open, and returns the other missing ones' paths.
 func (f *File) findAssets(index *graphdef.Index, initializers, served []string) (missing map[string]error, err error) {
@@ -37,7 +44,7 @@ func (f *File) findAssets(index *graphdef.Index, initializers, served []string) 
 	}
 	f.assets, missing = engine.Tensors{}, map[string]error{}
 	for _, asset := range assets {
-		name, path := asset.GetTensorInfo().GetName(), filepath.Join(f.Dir, "assets", asset.Filename)
+		name, path := asset.GetTensorInfo().GetName(), f.assetPath(asset.Filename)
 		f.assets[name] = tensor.Scalar(path)
 		if _, err := os.Stat(path); err != nil {
 			missing[path] = fmt.Errorf("an asset is missing; copy the model again with its assets folder: %w", err)

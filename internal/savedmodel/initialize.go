@@ -27,18 +27,24 @@ func (f *File) Initialize(e *engine.Engine, served []string) error {
 	if err != nil {
 		return err
 	}
-	missing, err := f.findAssets(e.Graph().Index, initializers, served)
-	if err != nil {
+	if f.missing, err = f.findAssets(e.Graph().Index, initializers, served); err != nil {
 		return err
+	}
+	if f.state != nil {
+		return f.state.apply(e, func() error { return f.runInitializers(e, initializers) })
 	}
 	if err := f.restoreOwnVariables(e); err != nil {
 		return cmp.Or(checkpoint.CheckReadable(f.Dir, f.Dir), explainRestore(err))
 	}
+	return f.runInitializers(e, initializers)
+}
+
+func (f *File) runInitializers(e *engine.Engine, initializers []string) error {
 	if len(initializers) == 0 {
 		return nil
 	}
-	err = e.RunTargets(context.Background(), f.assets, initializers...)
-	for path, why := range missing {
+	err := e.RunTargets(context.Background(), f.assets, initializers...)
+	for path, why := range f.missing {
 		if errs.Mentions(err, path) {
 			return why
 		}
@@ -87,7 +93,7 @@ func (f *File) initOp() string {
 	if def, ok := f.Meta.SignatureDef[initOpSignature]; ok {
 		return def.GetOutputs()[initOpSignature].GetName()
 	}
-	for _, collection := range []string{"saved_model_main_op", "legacy_init_op"} {
+	for _, collection := range []string{mainOpCollection, "legacy_init_op"} {
 		if ops := f.Meta.CollectionDef[collection].GetNodeList().GetValue(); len(ops) > 0 {
 			return ops[0]
 		}

@@ -32,7 +32,7 @@ func readMetaGraph(path string, tags []string) (*File, error) {
 		return nil, err
 	}
 	meta, err = chooseGraph([]*tfpb.MetaGraphDef{meta}, tags)
-	return &File{Dir: dir, Meta: meta, variables: strings.TrimSuffix(path, metaSuffix)}, err
+	return &File{Dir: dir, Meta: meta, path: path, variables: strings.TrimSuffix(path, metaSuffix)}, err
 }
 
 // firstField matches the start of a message in text form, which no binary one has:

@@ -16,12 +16,20 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 )
 
-// File is the chosen graph of a SavedModel's folder, or a MetaGraph's file.
+// File is the chosen graph of a SavedModel's folder, or a MetaGraph's file, or
+// what [Contents] would be written as.
 type File struct {
-	Dir       string // absolute
+	Dir       string // absolute; empty if there is none
 	Meta      *tfpb.MetaGraphDef
-	variables string         // the prefix of its checkpoint
-	assets    engine.Tensors // set by Initialize
+	path      string           // what Read can read it from again
+	graphSum  uint32           // of a GraphDef that ReleaseGraph has dropped
+	variables string           // the prefix of its checkpoint
+	assets    engine.Tensors   // set by Initialize
+	missing   map[string]error // likewise: the assets that it could do without, by path
+
+	// These are only for a File that was made from Contents.
+	assetSources map[string]string // paths, by the name in the assets folder
+	state        *state
 }
 
 // Read reads the graph that has exactly these tags. With nil tags it reads the
@@ -53,7 +61,7 @@ func Read(dir string, tags []string) (*File, error) {
 		return nil, fmt.Errorf("the model's file is truncated or damaged; copy or export the model again: %w", err)
 	}
 	meta, err := chooseGraph(file.MetaGraphs, tags)
-	return &File{Dir: dir, Meta: meta, variables: filepath.Join(dir, "variables", "variables")}, err
+	return &File{Dir: dir, Meta: meta, path: dir, variables: filepath.Join(dir, "variables", "variables")}, err
 }
 
 var errNoGraph = errors.New("it holds no graph")

@@ -16,6 +16,9 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
+// DefaultSignature is the key that loaders and servers look for first.
+const DefaultSignature = "serving_default"
+
 // These SignatureDefs name ops, and are not for calling.
 const (
 	initOpSignature  = "__saved_model_init_op"
@@ -46,6 +49,35 @@ func (f *File) Signature(graph *tfgraph.Graph, key string) (engine.Request, erro
 		return req, errors.New("it has no outputs, so the model does not say what to run; in Python, make its function return a tensor")
 	}
 	return req, nil
+}
+
+// SignatureDefOf describes a call as a model's file does.
+func SignatureDefOf(req engine.Request) (_ *tfpb.SignatureDef, err error) {
+	def := &tfpb.SignatureDef{
+		Inputs: infosOf(req.Inputs), Outputs: infosOf(req.Outputs),
+		MethodName: "tensorflow/serving/predict", Defaults: map[string][]byte{},
+	}
+	for _, in := range req.Inputs {
+		if in.Default == nil {
+			continue
+		}
+		if def.Defaults[in.Name], err = tensor.MarshalProto(in.Default); err != nil {
+			return nil, err
+		}
+	}
+	return def, nil
+}
+
+func infosOf(ports engine.Ports) map[string]*tfpb.TensorInfo {
+	infos := map[string]*tfpb.TensorInfo{}
+	for _, p := range ports {
+		shape := &tfpb.TensorShape{UnknownRank: p.AnyRank}
+		for _, size := range p.Shape {
+			shape.Dim = append(shape.Dim, &tfpb.TensorShape_Dim{Size: size})
+		}
+		infos[p.Name] = &tfpb.TensorInfo{Name: p.At.String(), Dtype: int32(p.DType), TensorShape: shape}
+	}
+	return infos
 }
 
 func portsOf(graph *tfgraph.Graph, infos map[string]*tfpb.TensorInfo, defaults map[string][]byte) (engine.Ports, error) {

@@ -951,10 +951,11 @@ func (x *TrackableObjectGraph) GetNodes() []*TrackableObjectGraph_TrackableObjec
 }
 
 type SavedModel struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	MetaGraphs    []*MetaGraphDef        `protobuf:"bytes,2,rep,name=meta_graphs,json=metaGraphs,proto3" json:"meta_graphs,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state                   protoimpl.MessageState `protogen:"open.v1"`
+	SavedModelSchemaVersion int64                  `protobuf:"varint,1,opt,name=saved_model_schema_version,json=savedModelSchemaVersion,proto3" json:"saved_model_schema_version,omitempty"`
+	MetaGraphs              []*MetaGraphDef        `protobuf:"bytes,2,rep,name=meta_graphs,json=metaGraphs,proto3" json:"meta_graphs,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
 }
 
 func (x *SavedModel) Reset() {
@@ -985,6 +986,13 @@ func (x *SavedModel) ProtoReflect() protoreflect.Message {
 // Deprecated: Use SavedModel.ProtoReflect.Descriptor instead.
 func (*SavedModel) Descriptor() ([]byte, []int) {
 	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SavedModel) GetSavedModelSchemaVersion() int64 {
+	if x != nil {
+		return x.SavedModelSchemaVersion
+	}
+	return 0
 }
 
 func (x *SavedModel) GetMetaGraphs() []*MetaGraphDef {
@@ -1083,6 +1091,7 @@ type SaverDef struct {
 	FilenameTensorName string                 `protobuf:"bytes,1,opt,name=filename_tensor_name,json=filenameTensorName,proto3" json:"filename_tensor_name,omitempty"`
 	SaveTensorName     string                 `protobuf:"bytes,2,opt,name=save_tensor_name,json=saveTensorName,proto3" json:"save_tensor_name,omitempty"`
 	RestoreOpName      string                 `protobuf:"bytes,3,opt,name=restore_op_name,json=restoreOpName,proto3" json:"restore_op_name,omitempty"`
+	Version            int32                  `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -1136,6 +1145,13 @@ func (x *SaverDef) GetRestoreOpName() string {
 		return x.RestoreOpName
 	}
 	return ""
+}
+
+func (x *SaverDef) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
 }
 
 type CollectionDef struct {
@@ -1200,7 +1216,10 @@ func (x *CollectionDef) GetAnyList() *CollectionDef_AnyList {
 
 type VariableDef struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
+	VariableName    string                 `protobuf:"bytes,1,opt,name=variable_name,json=variableName,proto3" json:"variable_name,omitempty"`
 	InitializerName string                 `protobuf:"bytes,2,opt,name=initializer_name,json=initializerName,proto3" json:"initializer_name,omitempty"`
+	SnapshotName    string                 `protobuf:"bytes,3,opt,name=snapshot_name,json=snapshotName,proto3" json:"snapshot_name,omitempty"`
+	IsResource      bool                   `protobuf:"varint,5,opt,name=is_resource,json=isResource,proto3" json:"is_resource,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -1235,11 +1254,32 @@ func (*VariableDef) Descriptor() ([]byte, []int) {
 	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{17}
 }
 
+func (x *VariableDef) GetVariableName() string {
+	if x != nil {
+		return x.VariableName
+	}
+	return ""
+}
+
 func (x *VariableDef) GetInitializerName() string {
 	if x != nil {
 		return x.InitializerName
 	}
 	return ""
+}
+
+func (x *VariableDef) GetSnapshotName() string {
+	if x != nil {
+		return x.SnapshotName
+	}
+	return ""
+}
+
+func (x *VariableDef) GetIsResource() bool {
+	if x != nil {
+		return x.IsResource
+	}
+	return false
 }
 
 type AssetFileDef struct {
@@ -2958,9 +2998,10 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\x0fTrackableObject\x12X\n" +
 	"\n" +
 	"attributes\x18\x02 \x03(\v28.tensorbridge.tfpb.TrackableObjectGraph.SerializedTensorR\n" +
-	"attributes\"N\n" +
+	"attributes\"\x8b\x01\n" +
 	"\n" +
-	"SavedModel\x12@\n" +
+	"SavedModel\x12;\n" +
+	"\x1asaved_model_schema_version\x18\x01 \x01(\x03R\x17savedModelSchemaVersion\x12@\n" +
 	"\vmeta_graphs\x18\x02 \x03(\v2\x1f.tensorbridge.tfpb.MetaGraphDefR\n" +
 	"metaGraphs\"\xc8\x05\n" +
 	"\fMetaGraphDef\x12O\n" +
@@ -2978,11 +3019,12 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2 .tensorbridge.tfpb.CollectionDefR\x05value:\x028\x01\x1a`\n" +
 	"\x11SignatureDefEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.tensorbridge.tfpb.SignatureDefR\x05value:\x028\x01\"\x8e\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.tensorbridge.tfpb.SignatureDefR\x05value:\x028\x01\"\xa8\x01\n" +
 	"\bSaverDef\x120\n" +
 	"\x14filename_tensor_name\x18\x01 \x01(\tR\x12filenameTensorName\x12(\n" +
 	"\x10save_tensor_name\x18\x02 \x01(\tR\x0esaveTensorName\x12&\n" +
-	"\x0frestore_op_name\x18\x03 \x01(\tR\rrestoreOpName\"\x90\x03\n" +
+	"\x0frestore_op_name\x18\x03 \x01(\tR\rrestoreOpName\x12\x18\n" +
+	"\aversion\x18\a \x01(\x05R\aversion\"\x90\x03\n" +
 	"\rCollectionDef\x12F\n" +
 	"\tnode_list\x18\x01 \x01(\v2).tensorbridge.tfpb.CollectionDef.NodeListR\bnodeList\x12I\n" +
 	"\n" +
@@ -2995,9 +3037,13 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\x03Any\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x1aE\n" +
 	"\aAnyList\x12:\n" +
-	"\x05value\x18\x01 \x03(\v2$.tensorbridge.tfpb.CollectionDef.AnyR\x05value\"8\n" +
-	"\vVariableDef\x12)\n" +
-	"\x10initializer_name\x18\x02 \x01(\tR\x0finitializerName\"j\n" +
+	"\x05value\x18\x01 \x03(\v2$.tensorbridge.tfpb.CollectionDef.AnyR\x05value\"\xa3\x01\n" +
+	"\vVariableDef\x12#\n" +
+	"\rvariable_name\x18\x01 \x01(\tR\fvariableName\x12)\n" +
+	"\x10initializer_name\x18\x02 \x01(\tR\x0finitializerName\x12#\n" +
+	"\rsnapshot_name\x18\x03 \x01(\tR\fsnapshotName\x12\x1f\n" +
+	"\vis_resource\x18\x05 \x01(\bR\n" +
+	"isResource\"j\n" +
 	"\fAssetFileDef\x12>\n" +
 	"\vtensor_info\x18\x01 \x01(\v2\x1d.tensorbridge.tfpb.TensorInfoR\n" +
 	"tensorInfo\x12\x1a\n" +

@@ -62,7 +62,7 @@ func addAccessors(n *graphdef.Nodes, vars []*Variable) map[*Variable]*accessors 
 			var reads []string
 			for i, v := range members {
 				ifChosen := "^" + n.Add("Identity", graphdef.Attrs{"T": int32s}, fmt.Sprint(choice, ":", i))
-				reads, g.assigns = append(reads, v.addRead(n, ifChosen)), append(g.assigns, v.addAssign(n, g.value, ifChosen))
+				reads, g.assigns = append(reads, v.AddRead(n, ifChosen)), append(g.assigns, v.AddAssign(n, g.value, ifChosen))
 				added[v] = v.addOwnAccessors(n)
 				added[v].group, added[v].index = g, tensor.Scalar(int32(i))
 			}
@@ -77,7 +77,7 @@ func addAccessors(n *graphdef.Nodes, vars []*Variable) map[*Variable]*accessors 
 
 func (v *Variable) addOwnAccessors(n *graphdef.Nodes) *accessors {
 	a, dt, int64s := &accessors{value: n.Placeholder(v.DType)}, graphdef.Type(v.DType), graphdef.Type(tensor.Int64)
-	a.read, a.assign = v.addRead(n), v.addAssign(n, a.value)
+	a.read, a.assign = v.AddRead(n), v.AddAssign(n, a.value)
 	if v.Legacy {
 		a.ready = n.Add("IsVariableInitialized", graphdef.Attrs{"dtype": dt}, v.Node)
 		a.shape = n.Add("Shape", graphdef.Attrs{"T": dt, "out_type": int64s}, v.Node)
@@ -87,7 +87,8 @@ func (v *Variable) addOwnAccessors(n *graphdef.Nodes) *accessors {
 	return a
 }
 
-func (v *Variable) addRead(n *graphdef.Nodes, controls ...string) string {
+// AddRead adds a node that reads the variable.
+func (v *Variable) AddRead(n *graphdef.Nodes, controls ...string) string {
 	op, typeAttr := "ReadVariableOp", "dtype"
 	if v.Legacy {
 		op, typeAttr = "Identity", "T"
@@ -95,7 +96,8 @@ func (v *Variable) addRead(n *graphdef.Nodes, controls ...string) string {
 	return n.Add(op, graphdef.Attrs{typeAttr: graphdef.Type(v.DType)}, append([]string{v.Node}, controls...)...)
 }
 
-func (v *Variable) addAssign(n *graphdef.Nodes, value string, controls ...string) string {
+// AddAssign adds a node that sets the variable.
+func (v *Variable) AddAssign(n *graphdef.Nodes, value string, controls ...string) string {
 	op, typeAttr := "AssignVariableOp", "dtype"
 	if v.Legacy {
 		op, typeAttr = "Assign", "T"
