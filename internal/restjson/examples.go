@@ -105,9 +105,9 @@ func (f *feature) read(s *scanner) (serialized []byte, err error) {
 	return appendField(nil, f.list, appendField(nil, 1, f.values)), err // numbers are packed
 }
 
-func (f *feature) value(s *scanner) error {
+func (f *feature) value(s *scanner) (err error) {
 	first, start := s.peek(), *s
-	list, err := bytesList, error(nil)
+	list := bytesList
 	if first == '"' || first == '{' {
 		var text string
 		text, err = stringElement(s)

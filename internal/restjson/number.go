@@ -62,10 +62,15 @@ func (e encoding) bare(s *scanner) (uint64, error) {
 	rest := s.rest()
 	if n := d.cut(rest); n > 0 && e.kind != boolKind && (n == len(rest) || endsWord[rest[n]]) {
 		s.pos += n
-		if e.isFloat() {
-			return e.float(rest[:n])
+		if !e.isFloat() {
+			return d.integer(e.bits, e.kind == signedKind)
 		}
-		return d.integer(e.bits, e.kind == signedKind)
+		if e.bits == 32 {
+			if f, ok := d.float32(); ok {
+				return uint64(math.Float32bits(f)), nil
+			}
+		}
+		return e.float(rest[:n])
 	}
 	switch word := s.word(); {
 	case e.kind == boolKind && word == "true":
@@ -99,6 +104,34 @@ func (e encoding) float(word string) (uint64, error) {
 		return uint64(math.Float32bits(float32(f))), nil
 	}
 	return math.Float64bits(f), nil
+}
+
+// float32 spares strconv a second reading of a plain number, which is half of an image's time.
+// The quotient is within two units of a float64's last place, so it rounds to the
+// nearest float32 unless it is about halfway between two. It then reports false.
+func (d *decimal) float32() (_ float32, ok bool) {
+	const exactPowers = 22 // of ten, in a float64
+	if d.exponent != "" || len(d.fraction) > exactPowers {
+		return 0, false
+	}
+	var digits uint64
+	for _, part := range [...]string{d.whole, d.fraction} {
+		for i := range len(part) {
+			if digits >= 1e18 {
+				return 0, false
+			}
+			digits = 10*digits + uint64(part[i]-'0')
+		}
+	}
+	f := float64(digits) / math.Pow10(len(d.fraction))
+	const halfway, margin = 1 << 28, 4 // a float32 drops 29 bits
+	if dropped := math.Float64bits(f) % (2 * halfway); dropped >= halfway-margin && dropped <= halfway+margin {
+		return 0, false
+	}
+	if d.negative {
+		f = -f
+	}
+	return float32(f), true
 }
 
 // integer returns d in two's complement. It takes 7.0 and 7e3 too, and goes

@@ -54,7 +54,7 @@ type message[T any] interface {
 // method does what generated code would, inside a front.Request.
 func method[T any, M message[T]](service, name, label string, handle func(context.Context, *front.Request, M) (any, error)) grpc.MethodDesc {
 	fullName := "/" + service + "/" + name
-	serve := func(services any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (response any, err error) { //nolint:revive // grpc-go's order
+	serve := func(services any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (response any, err error) {
 		r := services.(*Services).Begin("grpc", label)
 		defer r.Release()
 		handler := func(ctx context.Context, req any) (any, error) {
