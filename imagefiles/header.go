@@ -141,7 +141,7 @@ func (f *file) colored(img *rawimage.Image) *rawimage.Image {
 }
 
 func (f *file) readWebP(*images.Options) error {
-	const animated, hasAlpha, low14, low24 = 1 << 1, 1 << 4, 1<<14 - 1, 1<<24 - 1
+	const low14, low24 = 1<<14 - 1, 1<<24 - 1
 	var chunk [11]byte
 	if len(f.data) < 25 {
 		return errDamaged
@@ -156,10 +156,9 @@ func (f *file) readWebP(*images.Options) error {
 		f.size = image.Pt(field(1)&low14+1, field(1)>>14&low14+1)
 	case "VP8X":
 		f.size = image.Pt(field(4)&low24+1, field(7)&low24+1)
-		if chunk[0]&(animated|hasAlpha) == animated {
-			// TensorFlow 2.21 would allocate three channels, and write four.
+		if rawimage.IsOpaqueWebPAnimation(f.data) {
 			f.data = slices.Clone(f.data)
-			f.data[20] |= hasAlpha
+			f.data[rawimage.WebPFlags] |= rawimage.WebPAlpha
 		}
 	}
 	return nil

@@ -1,12 +1,11 @@
 """Writes the model and files that the command's tests use, and TensorFlow's answers for them."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from make_workloads import Outputs, save
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image
 from tensorflow.python.ops import list_ops, map_ops
 
 REPO = Path(__file__).resolve().parent.parent
@@ -33,6 +32,28 @@ def write_model() -> None:
     def decode(x: tf.Tensor) -> Outputs:
         return {"y": tf.io.decode_png(x)}
 
+    def people(name: tf.Tensor, age: tf.Tensor, income: tf.Tensor, member: tf.Tensor) -> Outputs:
+        return {"who": tf.identity(name), "next": age + 1, "twice": 2 * income, "guest": ~member}
+
+    def positive(x: tf.Tensor) -> Outputs:
+        tf.debugging.assert_positive(x, message="x must be positive")
+        return echo(x)
+
+    def total(x: tf.Tensor) -> Outputs:
+        return {"y": tf.reduce_sum(x, -1)}
+
+    def channel_means(x: tf.Tensor) -> Outputs:
+        return {"y": tf.reduce_mean(x, [1, 2])}
+
+    def lengths(x: tf.Tensor) -> Outputs:
+        return {"y": tf.strings.length(x)}
+
+    person = {
+        "name": ([None], tf.string),
+        "age": ([None], tf.int64),
+        "income": ([None, 1], tf.float32),
+        "member": ([None], tf.bool),
+    }
     save(
         OUT / "model",
         tf.Module(),
@@ -41,6 +62,14 @@ def write_model() -> None:
         single=(echo, {"x": ([None, None, 3], tf.uint8)}),
         gray=(echo, {"x": ([None, 8, 10], tf.uint8)}),
         encoded=(decode, {"x": ([], tf.string)}),
+        first=(echo, {"x": ([None, 3, None, None], tf.float32)}),
+        means=(channel_means, {"x": ([None, None, None, 3], tf.float32)}),
+        lengths=(lengths, {"x": ([None], tf.string)}),
+        logits=(echo, {"x": ([None, 3], tf.float32)}),
+        people=(people, person),
+        positive=(positive, {"x": ([None], tf.float32)}),
+        row_sums=(total, {"x": ([None, None], tf.int64)}),
+        total=(total, {"x": ([None], tf.int64)}),
         chatty=(chatty, {"x": ([], tf.float32)}),
         abort=(abort, {}),
     )
@@ -53,21 +82,16 @@ def write_images() -> None:
     (OUT / "gray.png").write_bytes(tf.io.encode_png(gray).numpy())
     jpeg = tf.io.encode_jpeg(gray)
     (OUT / "gray.jpg").write_bytes(jpeg.numpy())
-    batch = tf.image.resize([pixels, tf.io.decode_jpeg(jpeg, 3, dct_method="INTEGER_ACCURATE")], (4, 6))
-    np.savez(OUT / "expected.npz", batch=(batch - 127.5) / 127.5, single=pixels, gray=gray[None, ..., 0])
-
-
-def write_turned_images() -> None:
-    folder = OUT / "turned"
-    folder.mkdir(exist_ok=True)
-    stored = Image.fromarray(np.random.default_rng(2).integers(0, 256, (2, 3, 3), np.uint8))
-    upright: dict[str, Any] = {}
-    for name in [f"{orientation}.png" for orientation in range(1, 9)] + ["6.jpg"]:
-        exif = Image.Exif()
-        exif[ExifTags.Base.Orientation] = int(name[0])
-        stored.save(folder / name, exif=exif, subsampling=0)
-        upright[name] = np.asarray(ImageOps.exif_transpose(Image.open(folder / name)))
-    np.savez_compressed(folder / "upright.npz", **upright)
+    batch = tf.image.resize([pixels, tf.io.decode_image(jpeg, 3)], (4, 6))
+    bicubic = np.asarray(Image.fromarray(pixels).resize((5, 4), Image.Resampling.BICUBIC), np.float32)
+    resized = {
+        "bicubic": tf.image.resize(pixels, (4, 6), "bicubic"),
+        "letterbox": tf.image.resize_with_pad(pixels, 5, 5),
+        "crop": tf.image.resize(pixels, (4, 5))[:, 1:4],
+        "config": (bicubic / 255 - 0.5) / 0.5,
+    }
+    first = {name: np.transpose(image, (2, 0, 1))[None] for name, image in resized.items()}
+    np.savez(OUT / "expected.npz", batch=(batch - 127.5) / 127.5, single=pixels, gray=gray[None, ..., 0], **first)
 
 
 def write_tensors() -> None:
@@ -90,7 +114,6 @@ def write_tensors() -> None:
 if __name__ == "__main__":
     write_model()
     write_images()
-    write_turned_images()
     write_tensors()
     rows = np.float32((np.arange(8)[:, None] - 4) * (np.arange(64) % 8) / 8)  # mlp_request in lib.sh
     mlp = tf.saved_model.load(str(REPO / "testdata" / "models" / "mlp"))

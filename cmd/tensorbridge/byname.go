@@ -20,7 +20,7 @@ func (f *modelFlags) graphDef(path string) ([]byte, error) {
 }
 
 // prepareByName takes --fetch and --feed for the names of tensors.
-func (f *runFlags) prepareByName(model *tf.Model, path string) (*tf.Signature, error) {
+func (f *callFlags) prepareByName(model *tf.Model, path string) (*tf.Signature, error) {
 	if f.fetch == nil {
 		return nil, usageErrorf("without a signature, --fetch must name the tensors to compute; inspect lists those of a model that has none")
 	}

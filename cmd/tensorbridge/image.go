@@ -1,123 +1,181 @@
 package main
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"image"
-	"image/color"
-	_ "image/jpeg" // registers the decoder
-	_ "image/png"  // registers the decoder
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tensorbridge/tensorbridge/internal/imageinput"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tensor/images"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
-// maxPixels is above any camera's. A header of a few bytes can ask for far more.
-const maxPixels = 1 << 28
-
-type encodedImage struct {
-	path string
-	data []byte
-}
-
-// decode returns the picture as a viewer shows it, for an input of this dtype.
-func (e encodedImage) decode(dt tensor.DType, channels int) (image.Image, error) {
-	config, format, err := image.DecodeConfig(bytes.NewReader(e.data))
-	if err != nil {
-		return nil, err
+var (
+	fits    = map[string]images.Fit{"stretch": images.Stretch, "crop": images.CenterCrop, "letterbox": images.Letterbox}
+	methods = map[string]images.Method{
+		"bilinear": images.Bilinear, "nearest": images.Nearest, "bicubic": images.Bicubic,
+		"bilinear-antialias": images.Antialias, "bicubic-antialias": images.BicubicAntialias,
+		"pillow-bilinear": images.PillowBilinear, "pillow-bicubic": images.PillowBicubic,
 	}
-	if int64(config.Width)*int64(config.Height) > maxPixels {
-		return nil, fmt.Errorf("%d by %d is more than %d pixels", config.Width, config.Height, maxPixels)
-	}
-	if model := config.ColorModel; dt == tensor.Uint16 && (model == color.Gray16Model || model == color.RGBA64Model || model == color.NRGBA64Model) {
-		return nil, errors.New("its 16-bit samples would be cut to 8 bits: save them as .npy")
-	}
-	img, _, err := image.Decode(bytes.NewReader(e.data))
-	if err != nil {
-		return nil, err
-	}
-	return turnOf(e.data, format).apply(img, channels)
-}
-
-// imageTensor gives the images the layout that the input asks for.
-func imageTensor(files []encodedImage, spec tf.Spec, mean, std []float32) (*tensor.Tensor, error) {
-	if spec.DType == tensor.String {
-		if len(mean)+len(std) > 0 {
-			return nil, usageErrorf("the model decodes the file itself, so --mean and --std cannot apply")
-		}
-		return fileBytes(files, spec)
-	}
-	options, dropped, err := imageLayout(spec)
-	if err != nil {
-		return nil, err
-	}
-	if dropped == batchAxis && len(files) > 1 {
-		return nil, errors.New("it has room for only one image")
-	}
-	options.Mean, options.Std = mean, std
-	decoded := make([]image.Image, len(files))
-	for i, file := range files {
-		if decoded[i], err = file.decode(spec.DType, options.Channels); err != nil {
-			return nil, fmt.Errorf("%s: %w", file.path, err)
-		}
-	}
-	batch, err := images.ToBatch(decoded, options)
-	if err != nil || dropped == noAxis {
-		return batch, err
-	}
-	shape := batch.Shape()
-	return batch.Reshape(append(shape[:dropped], shape[dropped+1:]...))
-}
-
-// fileBytes feeds a model that decodes images itself.
-func fileBytes(files []encodedImage, spec tf.Spec) (*tensor.Tensor, error) {
-	var contents [][]byte
-	for _, file := range files {
-		contents = append(contents, file.data)
-	}
-	shape := tensor.Shape{int64(len(files))}
-	if !spec.AnyRank && len(spec.Shape) == 0 && len(files) == 1 {
-		shape = nil
-	}
-	for len(shape) < len(spec.Shape) {
-		shape = append(shape, 1)
-	}
-	return tensor.FromByteStrings(contents, shape)
-}
-
-// The axis of [batch, height, width, channels] that an input lacks.
-const (
-	noAxis      = -1
-	batchAxis   = 0
-	channelAxis = 3
 )
 
-func imageLayout(spec tf.Spec) (o images.Options, dropped int, err error) {
-	isChannels := func(n int64) bool { return n == -1 || n == 1 || n == 3 || n == 4 }
-	var height, width, channels int64
-	switch s := spec.Shape; {
-	case spec.AnyRank:
-		dropped = noAxis
-	case len(s) == 4 && isChannels(s[3]):
-		height, width, channels, dropped = s[1], s[2], s[3], noAxis
-	case len(s) == 3 && isChannels(s[2]):
-		height, width, channels, dropped = s[0], s[1], s[2], batchAxis
-	case len(s) == 3 && s[0] <= 1:
-		height, width, channels, dropped = s[1], s[2], 1, channelAxis
-	default:
-		return o, 0, errors.New("an image fits [batch,height,width,channels], [height,width,channels] or [batch,height,width]")
+// none turns off a file that would be found in the model's folder.
+const none = "none"
+
+// imageFlags say how image files become pixels.
+type imageFlags struct {
+	set                             *pflag.FlagSet
+	options                         images.Options
+	size, fit, method, preprocessor string
+}
+
+func (f *imageFlags) addTo(cmd *cobra.Command) {
+	set, o := pflag.NewFlagSet("images", pflag.ContinueOnError), &f.options
+	set.SortFlags = false
+	set.StringVar(&f.preprocessor, "preprocessor", "", "prepare images as this Hugging Face `FILE` says, or none (default: the model's preprocessor_config.json)")
+	set.StringVar(&f.size, "size", "", "resize images to `HEIGHTxWIDTH`, or to a square (default: the input's size)")
+	set.StringVar(&f.fit, "fit", "", "give images their proportions in this `WAY`: stretch (default), crop or letterbox")
+	set.IntVar(&o.ShorterSide, "shorter-side", 0, "resize until the shorter side has this many `PIXELS`, then crop the centre")
+	set.Uint8Var(&o.Background, "background", 0, "pad with this `LEVEL`, from 0 to 255")
+	set.StringVar(&f.method, "resize", "", "resize by this `METHOD`: bilinear (default), bicubic, nearest,\nbilinear-antialias, bicubic-antialias, pillow-bilinear or pillow-bicubic")
+	set.BoolVar(&o.ChannelsFirst, "channels-first", false, "put channels before height and width, where the input's shape does not tell")
+	set.BoolVar(&o.AccurateJPEG, "accurate-jpeg", false, "decode JPEG with the accurate DCT, as Pillow does")
+	set.Float32SliceVar(&o.Mean, "mean", nil, "subtract these `NUMBERS` from pixels: one, or one for each channel")
+	set.Float32SliceVar(&o.Std, "std", nil, "then divide by these `NUMBERS`")
+	set.Lookup("mean").DefValue, set.Lookup("std").DefValue = "", ""
+	f.set = set
+	cmd.Flags().AddFlagSet(set)
+	completeWith(cmd, "fit", slices.Sorted(maps.Keys(fits))...)
+	completeWith(cmd, "resize", slices.Sorted(maps.Keys(methods))...)
+	for _, name := range []string{"size", "shorter-side", "background", "mean", "std"} {
+		completeWith(cmd, name)
 	}
-	if height > 0 && width > 0 {
-		o.Height, o.Width = int(height), int(width)
+}
+
+// given names the flags of this group that are on the command line.
+func (f *imageFlags) given() string {
+	var names []string
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			names = append(names, "--"+flag.Name)
+		}
+	})
+	return strings.Join(names, ", ")
+}
+
+func (f *imageFlags) checkUnused() error {
+	if given := f.given(); given != "" {
+		return usageErrorf("%s can apply only to images, and there is none", given)
 	}
-	o.Channels = int(max(channels, 0))
-	switch spec.DType {
-	case tensor.Float32, tensor.Float64, tensor.Float16, tensor.BFloat16:
-		o.DType = tensor.Float32
-	default:
-		o.DType = tensor.Uint8
+	return nil
+}
+
+// feeder prepares images for an input of the model at modelPath. Call it once the
+// model has loaded: the process's first session sizes the threads of all.
+func (f *imageFlags) feeder(modelPath string, spec tf.Spec) (*imageinput.Feeder, error) {
+	if given := f.given(); given != "" && spec.DType == tensor.String {
+		return nil, usageErrorf("the model decodes the file itself, so %s cannot apply", given)
 	}
-	return o, dropped, nil
+	config := f.preprocessor
+	// A model that takes whole numbers or files has its preprocessing inside.
+	if config == "" && imageinput.TakesFloats(spec) {
+		config = besideModel(modelPath, "preprocessor_config.json")
+	}
+	o, err := readPreprocessor(config)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nPass --preprocessor none, and describe the steps with --size, --mean and the like", err)
+	}
+	if err := f.override(&o); err != nil {
+		return nil, err
+	}
+	feeder, err := imageinput.New(spec, o)
+	switch {
+	case errors.Is(err, imageinput.ErrNoSize):
+		return nil, usageErrorf("%w: pass --size", inputError(spec, err))
+	case errors.Is(err, imageinput.ErrSize) && f.size == "":
+		return nil, fmt.Errorf("%w, by %s\nPass --size, or --preprocessor none", inputError(spec, err), config)
+	case err != nil:
+		return nil, inputError(spec, err)
+	}
+	return feeder, nil
+}
+
+func inputError(spec tf.Spec, err error) error {
+	return fmt.Errorf("input %q, which takes %v: %w", spec.Name, spec, err)
+}
+
+func readPreprocessor(path string) (o images.Options, err error) {
+	if path == "" || path == none {
+		return o, nil
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return o, err
+	}
+	if o, err = images.ParsePreprocessorConfig(data); err != nil {
+		return o, fmt.Errorf("%s: %w", path, err)
+	}
+	return o, nil
+}
+
+// override puts the flags in place of what a config says.
+func (f *imageFlags) override(o *images.Options) (err error) {
+	if f.size != "" {
+		height, width, both := strings.Cut(strings.ToLower(f.size), "x")
+		if !both {
+			width = height
+		}
+		o.Height, _ = strconv.Atoi(height) // 0 if it is no number
+		o.Width, _ = strconv.Atoi(width)
+		if min(o.Height, o.Width) < 1 {
+			return usageErrorf("--size is a number, or HEIGHTxWIDTH as in 480x640, and not %q", f.size)
+		}
+		if o.ShorterSide > 0 { // the config's would not suit another size
+			o.ShorterSide, o.Fit = 0, images.CenterCrop
+		}
+	}
+	if f.fit != "" {
+		if o.Fit, err = choose("--fit", f.fit, fits); err != nil {
+			return err
+		}
+		if f.options.ShorterSide != 0 && o.Fit != images.CenterCrop {
+			return usageErrorf("--shorter-side crops, so it cannot go with --fit %s", f.fit)
+		}
+		if o.Fit != images.CenterCrop {
+			o.ShorterSide = 0
+		}
+	}
+	if f.method != "" {
+		if o.Resize, err = choose("--resize", f.method, methods); err != nil {
+			return err
+		}
+	}
+	if f.set.Changed("mean") || f.set.Changed("std") { // half of a config's pair would mean nothing
+		o.Mean, o.Std = f.options.Mean, f.options.Std
+	}
+	if f.set.Changed("channels-first") {
+		o.ChannelsFirst = f.options.ChannelsFirst
+	}
+	if f.set.Changed("accurate-jpeg") {
+		o.AccurateJPEG = f.options.AccurateJPEG
+	}
+	o.ShorterSide, o.Background = cmp.Or(f.options.ShorterSide, o.ShorterSide), f.options.Background
+	return nil
+}
+
+func choose[T any](flag, name string, choices map[string]T) (T, error) {
+	choice, ok := choices[name]
+	if !ok {
+		return choice, usageErrorf("%s is one of %s, and not %q", flag, strings.Join(slices.Sorted(maps.Keys(choices)), ", "), name)
+	}
+	return choice, nil
 }

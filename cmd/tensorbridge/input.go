@@ -1,144 +1,145 @@
 package main
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/encoding/protowire"
+	"github.com/spf13/cobra"
 
+	"github.com/tensorbridge/tensorbridge/imagefiles"
+	"github.com/tensorbridge/tensorbridge/internal/filekind"
+	"github.com/tensorbridge/tensorbridge/internal/imageinput"
 	"github.com/tensorbridge/tensorbridge/internal/restjson"
 	"github.com/tensorbridge/tensorbridge/tensor"
-	"github.com/tensorbridge/tensorbridge/tensor/npy"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
-// maxFileBytes is protobuf's own limit. NumPy's and flat files may be larger.
-const maxFileBytes = 1<<31 - 1
+// maxJSONBytes is far past the size at which .npy is the better form.
+const maxJSONBytes = 1 << 30
 
-type fileKind int
-
-const (
-	otherFile fileKind = iota // protobufs and flat files have no mark
-	npyFile
-	npzFile
-	imageFile
-)
-
-// inputFile is an open file, known by its first bytes and never by its name.
-type inputFile struct {
-	io.Reader
-	file *os.File
-	kind fileKind
-}
-
-func openInput(path string) (*inputFile, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	head, err := io.ReadAll(io.LimitReader(file, 8))
-	if err == nil && len(head) == 0 {
-		err = fmt.Errorf("%s is empty", path)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	f := &inputFile{Reader: io.MultiReader(bytes.NewReader(head), file), file: file}
-	for mark, kind := range map[string]fileKind{
-		"\x93NUMPY": npyFile, "PK\x03\x04": npzFile, "\x89PNG": imageFile, "\xff\xd8\xff": imageFile,
-	} {
-		if bytes.HasPrefix(head, []byte(mark)) {
-			f.kind = kind
-		}
-	}
-	return f, nil
-}
-
-func (f *inputFile) Close() error { return f.file.Close() }
-
-func (f *inputFile) bytes() ([]byte, error) {
-	if info, err := f.file.Stat(); err != nil || info.Size() <= maxFileBytes {
-		if data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1)); err != nil || len(data) <= maxFileBytes {
-			return data, err
-		}
-	}
-	return nil, errors.New("only NumPy's files and flat files can hold 2 GiB or more")
-}
-
-// array reads a .npy file. numpy.save can append more arrays, which would be lost.
-func (f *inputFile) array() (*tensor.Tensor, error) {
-	t, err := npy.Read(f)
-	if err != nil {
-		return nil, err
-	}
-	if n, _ := f.Read(make([]byte, 1)); n > 0 {
-		return nil, errors.New("the file goes on after its first array")
-	}
-	return t, nil
-}
-
-func (f *inputFile) archive() (tf.Tensors, error) {
-	size, err := f.file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return nil, fmt.Errorf("a .npz must be a file, not a pipe: %w", err)
-	}
-	return npy.ReadArchive(f.file, size)
-}
-
-// parseTensorProto refuses a saved_model.pb, which would parse as an empty
-// float32 tensor: its version, 1, reads as the dtype, and its graph as the shape.
-func parseTensorProto(data []byte) (*tensor.Tensor, error) {
-	if rest, ok := bytes.CutPrefix(data, []byte("\x08\x01\x12")); ok {
-		// A MetaGraphDef starts with its field 1, and a shape has no such field.
-		if graph, _ := protowire.ConsumeBytes(rest); bytes.HasPrefix(graph, []byte("\x0a")) {
-			return nil, errors.New("it is a SavedModel's file, which must be named saved_model.pb and lie in the model's folder")
-		}
-	}
-	return tensor.UnmarshalProto(data)
-}
-
-// inputFlags are the inputs that come from files.
+// inputFlags give the inputs of one call.
 type inputFlags struct {
-	inputs    []string
-	mean, std []float32
+	json   string
+	files  []string
+	images imageFlags
 }
 
-// inputSet collects the files of one call.
+func (f *inputFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.json, "json", "", "read a request from this `FILE`, or from stdin if it is -")
+	cmd.Flags().StringArrayVarP(&f.files, "input", "i", nil, "read one input, given as `NAME=FILE`; can be repeated")
+	f.images.addTo(cmd)
+}
+
+// readRequest returns the request of --json, or an empty one.
+func (a *app) readRequest(path string) (*restjson.Request, error) {
+	if path == "" {
+		return &restjson.Request{}, nil
+	}
+	go func() { _ = openLibrary() }() // while the request is read; loading reports a failure
+	f, err := a.openOrStdin(path)
+	if err != nil {
+		return nil, fmt.Errorf("--json takes a file, or - for stdin: %w", err)
+	}
+	defer f.Close()
+	request, err := restjson.Read(f, maxJSONBytes)
+	if err != nil && f.kind.Class == filekind.Table { // as faulty JSON can seem to be
+		return nil, fmt.Errorf("%w\nIf this is a CSV or JSON Lines file, give it to tensorbridge score", err)
+	}
+	return request, f.explain(err, filekind.Text, filekind.JSON)
+}
+
+// inputSet collects the inputs of one call.
 type inputSet struct {
 	specs   []tf.Spec
 	tensors tf.Tensors
-	images  map[string][]encodedImage
+	images  map[string]imageBatch
 }
 
-func (f *inputFlags) read(specs []tf.Spec) (tf.Tensors, error) {
-	set := inputSet{specs, tf.Tensors{}, map[string][]encodedImage{}}
-	for _, arg := range f.inputs {
+type imageBatch struct {
+	paths    []string
+	contents [][]byte
+}
+
+// read joins the files with the request, for the model at modelPath.
+func (f *inputFlags) read(modelPath string, request *restjson.Request, specs []tf.Spec) (*inputSet, error) {
+	set := &inputSet{specs, tf.Tensors{}, map[string]imageBatch{}}
+	for _, arg := range f.files {
 		if err := set.addFile(arg); err != nil {
 			return nil, fmt.Errorf("--input %s: %w", arg, err)
 		}
 	}
-	if len(set.images) == 0 && len(f.mean)+len(f.std) > 0 {
-		return nil, usageErrorf("--mean and --std apply only to images, and there is none")
+	if err := set.decodeImages(modelPath, &f.images); err != nil {
+		return nil, err
 	}
-	for name, files := range set.images {
-		spec, err := set.spec(name)
-		if err != nil {
+	if f.json != "" {
+		if err := set.addRequest(request); err != nil {
 			return nil, err
 		}
-		t, err := imageTensor(files, spec, f.mean, f.std)
-		if err == nil {
-			err = set.add(name, t)
+	}
+	return set, imageinput.CheckStrings(set.tensors)
+}
+
+func (s *inputSet) addRequest(request *restjson.Request) error {
+	fromJSON, err := request.Tensors(s.specs)
+	if err != nil {
+		return err
+	}
+	for name, t := range fromJSON {
+		if s.tensors[name] != nil {
+			return usageErrorf("input %q is given by both --json and --input", name)
 		}
+		s.tensors[name] = t
+	}
+	return nil
+}
+
+func (s *inputSet) decodeImages(modelPath string, flags *imageFlags) error {
+	if len(s.images) == 0 {
+		return flags.checkUnused()
+	}
+	for _, spec := range s.specs {
+		batch, ok := s.images[spec.Name]
+		if !ok {
+			continue
+		}
+		t, err := batch.decode(modelPath, spec, flags)
 		if err != nil {
-			return nil, fmt.Errorf("input %q, which takes %v: %w", name, spec, err)
+			return err
+		}
+		if err := s.add(spec.Name, t); err != nil {
+			return err
 		}
 	}
-	return set.tensors, nil
+	return nil
+}
+
+func (b imageBatch) decode(modelPath string, spec tf.Spec, flags *imageFlags) (*tensor.Tensor, error) {
+	feeder, err := flags.feeder(modelPath, spec)
+	if err != nil {
+		return nil, err
+	}
+	defer feeder.Close()
+	t, err := feeder.Tensor(context.Background(), b.contents)
+	if bad, ok := errors.AsType[*imagefiles.FileError](err); ok {
+		return nil, fmt.Errorf("%s: %w", b.paths[bad.Row], bad.Err)
+	}
+	if err != nil {
+		return nil, inputError(spec, err)
+	}
+	return t, nil
+}
+
+// imagePaths returns the file of each row, if just one input is images.
+func (s *inputSet) imagePaths() []string {
+	if batches := slices.Collect(maps.Values(s.images)); len(batches) == 1 {
+		return batches[0].paths
+	}
+	return nil
 }
 
 // spec finds an input. The empty name means the only one.
@@ -188,10 +189,10 @@ func (s *inputSet) addFile(arg string) error {
 	}
 	defer f.Close()
 
-	switch f.kind {
-	case npzFile:
+	switch f.kind.Class {
+	case filekind.Zip:
 		return s.addArchive(name, f)
-	case npyFile:
+	case filekind.NumPy:
 		t, err := f.array()
 		if err != nil {
 			return err
@@ -200,16 +201,20 @@ func (s *inputSet) addFile(arg string) error {
 	}
 	data, err := f.bytes()
 	if err != nil {
-		return err
+		return f.explain(err)
 	}
-	if f.kind == imageFile {
+	if f.kind.Class == filekind.Image {
 		spec, err := s.spec(name)
-		s.images[spec.Name] = append(s.images[spec.Name], encodedImage{path, data})
+		batch := s.images[spec.Name]
+		s.images[spec.Name] = imageBatch{append(batch.paths, path), append(batch.contents, data)}
 		return err
 	}
 	t, err := parseTensorProto(data)
-	if err != nil {
-		return fmt.Errorf("not .npy, .npz, PNG or JPEG, and as a binary TensorProto: %w", err)
+	switch {
+	case err != nil && f.kind.Class == filekind.Text:
+		return errors.New("it is text, and not .npy, .npz, an image or a binary TensorProto: put text in a request for --json, or in a table for tensorbridge score")
+	case err != nil:
+		return f.explain(fmt.Errorf("not .npy, .npz or an image, and as a binary TensorProto: %w", err))
 	}
 	return s.add(name, t)
 }

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tensorbridge/tensorbridge/internal/filekind"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tensormap"
 	"github.com/tensorbridge/tensorbridge/tf"
@@ -62,7 +62,7 @@ func inspect(path string, flags *modelFlags) (report, error) {
 		return nil, badInput(err)
 	}
 	defer f.Close()
-	r, err := inspectFile(f, info.Mode().IsRegular(), flags.opLibraries)
+	r, err := inspectFile(f, flags.opLibraries)
 	if err != nil {
 		return nil, badInput(fmt.Errorf("inspect %s: %w", path, err))
 	}
@@ -86,17 +86,15 @@ func inspectModel(path string, flags *modelFlags) (report, error) {
 	return describeGraph(graphDef, nil)
 }
 
-func inspectFile(f *inputFile, regular bool, opLibraries []string) (report, error) {
-	switch f.kind {
-	case imageFile:
-		return nil, errors.New("this is an image, which only run --input takes")
-	case npyFile:
+func inspectFile(f *inputFile, opLibraries []string) (report, error) {
+	switch f.kind.Class {
+	case filekind.NumPy:
 		t, err := f.array()
 		if err != nil {
 			return nil, err
 		}
 		return describeTensorFile("npy", t)
-	case npzFile:
+	case filekind.Zip:
 		arrays, err := f.archive()
 		if err != nil {
 			return nil, err
@@ -108,12 +106,14 @@ func inspectFile(f *inputFile, regular bool, opLibraries []string) (report, erro
 		return describeMapFile("npz", m)
 	}
 
-	// The rest have no mark, so each reader gets a try, the strictest first. A
-	// flat file is mapped until the command exits, and so may be of any size.
-	if regular {
-		if m, err := tensormap.OpenFlat(f.file.Name()); err == nil {
-			return describeMapFile("flat", m)
+	// The rest have no mark, so each reader gets a try, the strictest first. Only
+	// a flat file can be larger than a protobuf.
+	if f.size > maxFileBytes {
+		m, err := tensormap.OpenFlat(f.file.Name())
+		if err != nil {
+			return nil, f.explain(err)
 		}
+		return describeMapFile("flat", m)
 	}
 	data, err := f.bytes()
 	if err != nil {
@@ -131,8 +131,11 @@ func inspectFile(f *inputFile, regular bool, opLibraries []string) (report, erro
 	if graphErr == nil {
 		return graph, nil
 	}
-	return nil, fmt.Errorf("no reader takes this file\n  as a flat file: %w\n  as a binary TensorProto: %w\n  as a GraphDef or MetaGraph: %w",
-		flatErr, tensorErr, graphErr)
+	if f.kind.Class == filekind.Text {
+		return nil, fmt.Errorf("it is text, and as a GraphDef or MetaGraph in text form: %w", graphErr)
+	}
+	return nil, f.explain(fmt.Errorf("no reader takes this file\n  as a flat file: %w\n  as a binary TensorProto: %w\n  as a GraphDef or MetaGraph: %w",
+		flatErr, tensorErr, graphErr))
 }
 
 type modelReport struct {

@@ -154,6 +154,11 @@ func (a *app) quietly(work func(args []string) error) func(*cobra.Command, []str
 	}
 }
 
+// completeWith has the shell offer these values for a flag, and no files.
+func completeWith(cmd *cobra.Command, flag string, values ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+}
+
 // oneArgument is cobra.ExactArgs(1) with a message that says what is wanted.
 func oneArgument(name string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tensorbridge/tensorbridge/cbridge"
+	"github.com/tensorbridge/tensorbridge/internal/filekind"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
@@ -42,7 +45,8 @@ func modelPath(path string) string {
 }
 
 func (f *modelFlags) load(path string) (*tf.Model, error) {
-	if _, err := os.Stat(path); err != nil {
+	info, err := os.Stat(path)
+	if err != nil {
 		return nil, badInput(err)
 	}
 	if err := openLibrary(); err != nil {
@@ -52,5 +56,38 @@ func (f *modelFlags) load(path string) (*tf.Model, error) {
 	if f.tags != nil {
 		options = append(options, tf.WithTags(f.tags...))
 	}
-	return tf.LoadSavedModel(modelPath(path), options...)
+	model, err := tf.LoadSavedModel(modelPath(path), options...)
+	if err != nil && info.Mode().IsRegular() {
+		return nil, explainModelFile(path, err)
+	}
+	return model, err
+}
+
+// explainModelFile names a file that was given in place of a model.
+func explainModelFile(path string, loadErr error) error {
+	f, err := openInput(path)
+	if err != nil {
+		return loadErr
+	}
+	defer f.Close()
+	if err := f.explain(loadErr, filekind.Text); !errors.Is(err, loadErr) {
+		return fmt.Errorf("%s is not a SavedModel; %w", path, err)
+	}
+	return loadErr
+}
+
+// besideModel returns the path of the model's file with this name, or "" if it has none.
+func besideModel(path, name string) string {
+	folder := modelPath(path)
+	places := []string{folder}
+	// transformers writes the model to saved_model/1, below its configs.
+	if full, err := filepath.Abs(folder); err == nil && filepath.Base(filepath.Dir(full)) == "saved_model" && filepath.Base(full) == "1" {
+		places = append(places, filepath.Dir(filepath.Dir(full)))
+	}
+	for _, place := range places {
+		if _, err := os.Stat(filepath.Join(place, name)); err == nil {
+			return filepath.Join(place, name)
+		}
+	}
+	return ""
 }

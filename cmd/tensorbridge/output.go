@@ -23,14 +23,21 @@ import (
 
 type encoder func(w io.Writer, form restjson.Form, out tf.Tensors) error
 
-// encoderFor picks the format by the file's name, and checks that its folder
-// exists, so that a slip shows before a long call.
-func encoderFor(path string) (encoder, error) {
+// checkOutput lets a slip show before a long call.
+func checkOutput(path string) error {
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return nil, fmt.Errorf("write %s: %w", path, err)
+		return fmt.Errorf("write %s: %w", path, err)
 	}
 	if path == "/dev/stderr" {
-		return nil, usageErrorf("--output cannot be stderr, which is held back on success")
+		return usageErrorf("--output cannot be stderr, which is held back on success")
+	}
+	return nil
+}
+
+// encoderFor checks the path, and picks the format by its name.
+func encoderFor(path string) (encoder, error) {
+	if err := checkOutput(path); err != nil {
+		return nil, err
 	}
 	switch extension := filepath.Ext(path); strings.ToLower(extension) {
 	case "", ".json":
@@ -50,7 +57,8 @@ func writeJSON(w io.Writer, form restjson.Form, out tf.Tensors) error {
 	data, err := restjson.AppendResponse(nil, form, out)
 	if errors.Is(err, restjson.ErrDType) {
 		return fmt.Errorf("%w\nChoose other outputs with --fetch, or write this one with --fetch NAME --output FILE.pb", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	_, err = w.Write(append(data, '\n'))
@@ -59,9 +67,10 @@ func writeJSON(w io.Writer, form restjson.Form, out tf.Tensors) error {
 
 func writeProto(w io.Writer, t *tensor.Tensor) error {
 	data, err := tensor.MarshalProto(t)
-	if err == nil {
-		_, err = w.Write(data)
+	if err != nil {
+		return err
 	}
+	_, err = w.Write(data)
 	return err
 }
 
@@ -73,6 +82,16 @@ func onlyOutput(write func(io.Writer, *tensor.Tensor) error) encoder {
 		}
 		return write(w, out[names[0]])
 	}
+}
+
+func isStdout(path string) bool { return path == "" || path == "-" || isOpenAs(path, os.Stdout) }
+
+// writeTo writes to the file that --output names, or to stdout.
+func (a *app) writeTo(path string, write func(io.Writer) error) error {
+	if isStdout(path) {
+		return write(a.stdout)
+	}
+	return writeWhole(path, write)
 }
 
 // isOpenAs catches names such as /dev/stdout, which may lead to a regular file
@@ -90,15 +109,13 @@ func isOpenAs(path string, file *os.File) bool {
 // and a pipe or a device, which cannot be replaced, is written directly.
 func writeWhole(path string, write func(io.Writer) error) error {
 	info, err := os.Stat(path)
-	if err == nil && !info.Mode().IsRegular() {
-		err = writeDirectly(path, write)
-	} else if err == nil || errors.Is(err, os.ErrNotExist) {
-		err = replaceFile(followLinks(path), write)
-	}
-	if err != nil {
+	switch {
+	case errors.Is(err, os.ErrNotExist), err == nil && info.Mode().IsRegular():
+		return replaceFile(followLinks(path), write)
+	case err != nil:
 		return fmt.Errorf("write %s: %w", path, err)
 	}
-	return nil
+	return writeDirectly(path, write)
 }
 
 // followLinks returns where path leads, even if nothing is there yet. The caller
@@ -127,27 +144,32 @@ func writeDirectly(path string, write func(io.Writer) error) error {
 }
 
 func replaceFile(path string, write func(io.Writer) error) error {
-	// A stop signal waits until the unfinished file can be removed.
+	// A stop signal is caught, so that the unfinished file can be removed.
 	caught := catchStopSignals()
 	defer signal.Stop(caught)
 	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
 		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 	if err != nil {
-		return err
+		return fmt.Errorf("write %s: %w", path, err)
 	}
 	defer func() { _ = pending.Cleanup() }() // the first error is the one to report
 
-	buffered := bufio.NewWriter(pending)
-	if err := write(buffered); err != nil {
-		return err
-	}
-	if err := buffered.Flush(); err != nil {
-		return err
-	}
+	buffered, written := bufio.NewWriter(pending), make(chan error, 1)
+	go func() { written <- write(buffered) }()
 	select {
 	case s := <-caught:
 		return &exitError{code: exitSignal + int(s.(syscall.Signal))}
-	default:
-		return pending.CloseAtomicallyReplace()
+	case err = <-written:
 	}
+	// After a failed write, Flush gives that failure again.
+	if flushErr := buffered.Flush(); flushErr != nil {
+		return fmt.Errorf("write %s: %w", path, flushErr)
+	}
+	if err != nil {
+		return err
+	}
+	if err := pending.CloseAtomicallyReplace(); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
 }

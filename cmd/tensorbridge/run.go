@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,15 +13,30 @@ import (
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
-// maxJSONBytes is far past the size at which .npy is the better form.
-const maxJSONBytes = 1 << 30
+// callFlags choose what to call.
+type callFlags struct {
+	modelFlags
+	signature   string
+	feed, fetch []string
+}
+
+func (f *callFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVarP(&f.signature, "signature", "s", "", "call the signature with this `KEY` (default: a request's, or serving_default)")
+	flags.StringArrayVar(&f.fetch, "fetch", nil, "compute only the output with this `NAME`; can be repeated")
+	flags.StringArrayVar(&f.feed, "feed", nil, "use no signature, and take the tensor with this `NAME` as an input; can be repeated")
+	f.modelFlags.addTo(cmd)
+	for _, name := range []string{"signature", "feed", "fetch", "tags"} {
+		completeWith(cmd, name)
+	}
+}
 
 type runFlags struct {
-	modelFlags
-	inputFlags
-	json, signature, output string
-	feed, fetch             []string
-	timeout                 time.Duration
+	call    callFlags
+	inputs  inputFlags
+	top     topFlags
+	output  string
+	timeout time.Duration
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -40,13 +53,15 @@ names tensors, and the inputs are the placeholders that those need.
   {"instances": [{"x": [1, 2]}, {"x": [3, 4]}]}  gives {"predictions": [...]}
 Raw bytes are written {"b64": "..."}. NaN, Infinity and -Infinity are numbers.
 
---input takes a .npy, TensorProto, PNG or JPEG file. Images are turned upright,
-resized to fit the input, and hold 0 to 255 unless --mean or --std is given.
-Repeat a name to make a batch of images. A .npz file, given without a name, holds
-several inputs.`,
+--input takes a .npy or TensorProto file, or an image. Images are turned upright,
+resized to fit the input, and hold 0 to 255, unless flags or the model's
+preprocessor_config.json say otherwise. Repeat a name to make a batch of images.
+A .npz file, given without a name, holds several inputs.
+
+For a CSV or JSON Lines file, or a folder of images, see tensorbridge score.`,
 		Example: `  echo '{"inputs": {"x": [1, 2, 3]}}' | tensorbridge run MODEL --json -
   tensorbridge run MODEL --input x=batch.npy --output result.npz
-  tensorbridge run MODEL --input image=a.jpg --input image=b.png --std 255`,
+  tensorbridge run MODEL --input photo.jpg --std 255 --softmax --top 5 --labels labels.txt`,
 		Args: oneArgument("MODEL"),
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 			return nil, cobra.ShellCompDirectiveFilterDirs
@@ -55,21 +70,42 @@ several inputs.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.json, "json", "", "read a request from this `FILE`, or from stdin if it is -")
-	flags.StringArrayVarP(&f.inputs, "input", "i", nil, "read one input, given as `NAME=FILE`; can be repeated")
-	flags.StringVarP(&f.signature, "signature", "s", "", "call the signature with this `KEY` (default: the request's, or serving_default)")
-	flags.StringArrayVar(&f.fetch, "fetch", nil, "compute only the output with this `NAME`; can be repeated")
-	flags.StringArrayVar(&f.feed, "feed", nil, "use no signature, and take the tensor with this `NAME` as an input; can be repeated")
 	flags.StringVarP(&f.output, "output", "o", "", "write to this `FILE`: .json, .npz or, for one output, .npy or .pb (TensorProto)")
 	flags.DurationVar(&f.timeout, "timeout", 0, "give up if the call takes longer than this `DURATION`, such as 500ms or 2m")
-	flags.Float32SliceVar(&f.mean, "mean", nil, "subtract these `NUMBERS` from pixels: one, or one for each channel")
-	flags.Float32SliceVar(&f.std, "std", nil, "then divide by these `NUMBERS`")
-	flags.Lookup("mean").DefValue, flags.Lookup("std").DefValue = "", ""
-	f.addTo(cmd)
-	for _, name := range []string{"signature", "feed", "fetch", "timeout", "mean", "std", "tags"} {
-		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions) // fails only for an unknown flag
-	}
+	completeWith(cmd, "timeout")
+	f.call.addTo(cmd)
+	f.top.addTo(cmd)
+	f.inputs.addTo(cmd)
 	return cmd
+}
+
+// readyCall is a call that has all its inputs.
+type readyCall struct {
+	model     *tf.Model
+	signature *tf.Signature
+	inputs    *inputSet
+	form      restjson.Form // of the response
+}
+
+// readCall loads the model at path, and reads the inputs for its signature. The
+// model is left for the exit to free: Close would wait for a run that has
+// outlived its timeout.
+func (a *app) readCall(path string, what *callFlags, from *inputFlags) (*readyCall, error) {
+	request, err := a.readRequest(from.json)
+	if err != nil {
+		return nil, badInput(err)
+	}
+	c := &readyCall{form: request.Form}
+	if c.model, err = what.load(path); err != nil {
+		return nil, err
+	}
+	if c.signature, err = what.prepare(c.model, path, cmp.Or(what.signature, request.Signature)); err != nil {
+		return nil, err
+	}
+	if c.inputs, err = from.read(path, request, c.signature.Inputs()); err != nil {
+		return nil, badInput(err)
+	}
+	return c, nil
 }
 
 func (a *app) run(path string, f *runFlags) error {
@@ -80,39 +116,32 @@ func (a *app) run(path string, f *runFlags) error {
 	if err != nil {
 		return err
 	}
-	request := &restjson.Request{}
-	if f.json != "" {
-		go func() { _ = openLibrary() }() // while the request is read; load reports a failure
-		if request, err = a.readRequest(f.json); err != nil {
-			return badInput(err)
-		}
-	}
-	// The model is left for the exit to free: Close would wait for a run that
-	// has outlived its timeout.
-	model, err := f.load(path)
+	c, err := a.readCall(path, &f.call, &f.inputs)
 	if err != nil {
 		return err
 	}
-	signature, err := f.prepare(model, path, cmp.Or(f.signature, request.Signature))
+	classifier, err := f.top.classifier(path, c.signature.Outputs())
 	if err != nil {
 		return err
 	}
-	in, err := f.gather(request, signature.Inputs())
-	if err != nil {
-		return badInput(err)
-	}
-	out, err := call(signature, in, f.timeout)
+	out, err := call(c.signature, c.inputs.tensors, f.timeout)
 	if err != nil {
 		return err
 	}
-	write := func(w io.Writer) error { return encode(w, request.Form, out) }
-	if f.output == "" || f.output == "-" || isOpenAs(f.output, os.Stdout) {
-		return write(a.stdout)
+	if out, err = classifier.apply(out); err != nil {
+		return err
 	}
-	return writeWhole(f.output, write)
+	if classifier.top == 0 || f.output != "" {
+		return a.writeTo(f.output, func(w io.Writer) error { return encode(w, c.form, out) })
+	}
+	t, err := classifier.table(out, c.inputs.imagePaths())
+	if err != nil {
+		return err
+	}
+	return t.write(a.stdout)
 }
 
-func (f *runFlags) prepare(model *tf.Model, path, key string) (*tf.Signature, error) {
+func (f *callFlags) prepare(model *tf.Model, path, key string) (*tf.Signature, error) {
 	switch {
 	case f.feed != nil && key != "":
 		return nil, usageErrorf("--feed names tensors, so it cannot go with a signature")
@@ -122,38 +151,6 @@ func (f *runFlags) prepare(model *tf.Model, path, key string) (*tf.Signature, er
 		return model.Signature(key, tf.AllowOtherShapes(), tf.OnlyOutputs(f.fetch...))
 	}
 	return model.Signature(key, tf.AllowOtherShapes())
-}
-
-func (a *app) readRequest(path string) (*restjson.Request, error) {
-	r := a.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, fmt.Errorf("--json takes a file, or - for stdin: %w", err)
-		}
-		defer file.Close()
-		r = file
-	}
-	return restjson.Read(r, maxJSONBytes)
-}
-
-// gather joins the inputs from files with those of the request.
-func (f *runFlags) gather(request *restjson.Request, specs []tf.Spec) (tf.Tensors, error) {
-	in, err := f.read(specs)
-	if err != nil || f.json == "" {
-		return in, err
-	}
-	fromJSON, err := request.Tensors(specs)
-	if err != nil {
-		return nil, err
-	}
-	for name := range fromJSON {
-		if in[name] != nil {
-			return nil, usageErrorf("input %q is given by both --json and --input", name)
-		}
-	}
-	maps.Copy(in, fromJSON)
-	return in, nil
 }
 
 // call returns at the timeout even if TensorFlow is in an op that cannot be stopped.

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"image"
-	"image/png"
 	"io"
 	"math"
 	"os"
@@ -107,36 +105,6 @@ func TestAnArchiveFeedsItsArraysByName(t *testing.T) {
 		succeed(t, "", "run", model, "-i", tempFile(t, "in.npz", archive.Bytes()), "--fetch", "next", "--fetch", "y"))
 }
 
-func TestImagesTakeTheLayoutOfTheInput(t *testing.T) {
-	want := readArchive(t, "testdata/expected.npz")
-	batch := runToArchive(t, "", model, "-s", "batch", "-i", "x=testdata/rgb.png", "-i", "testdata/gray.jpg", "--mean", "127.5", "--std", "127.5")
-	assertClose(t, want["batch"], batch["y"], 2/127.5) // JPEG decoders differ by a level or two
-	assertClose(t, want["single"], runToArchive(t, "", model, "-s", "single", "-i", "testdata/rgb.png")["y"], 0)
-	assertClose(t, want["single"], runToArchive(t, "", model, "-s", "encoded", "-i", "testdata/rgb.png")["y"], 0)
-	assertClose(t, want["gray"], runToArchive(t, "", model, "-s", "gray", "-i", "testdata/gray.png")["y"], 0)
-}
-
-func TestPhotosAreTurnedUprightByTheirEXIF(t *testing.T) {
-	want := readArchive(t, "testdata/turned/upright.npz")
-	require.Len(t, want, 9)
-	for name, pixels := range want {
-		path := "testdata/turned/" + name
-		got, err := imageTensor([]encodedImage{{path, read(t, path)}}, tf.Spec{DType: tensor.Uint8, Shape: tensor.Shape{-1, -1, 3}}, nil, nil)
-		require.NoError(t, err)
-		assertClose(t, pixels, got, map[string]float64{".png": 0, ".jpg": 3}[filepath.Ext(name)])
-	}
-}
-
-func TestSixteenBitSamplesAreNotCutForAnInputThatTakesThem(t *testing.T) {
-	var file bytes.Buffer
-	require.NoError(t, png.Encode(&file, image.NewGray16(image.Rect(0, 0, 2, 2))))
-	files := []encodedImage{{"depth.png", file.Bytes()}}
-	_, err := imageTensor(files, tf.Spec{DType: tensor.Uint16, AnyRank: true}, nil, nil)
-	assert.ErrorContains(t, err, "16-bit samples")
-	_, err = imageTensor(files, tf.Spec{DType: tensor.Uint8, AnyRank: true}, nil, nil)
-	assert.NoError(t, err)
-}
-
 func TestAPathMayHoldAnEqualsSign(t *testing.T) {
 	path := tempFile(t, "day=1.npy", read(t, "testdata/float64.npy"))
 	for _, arg := range []string{path, "x=" + path} {
@@ -164,7 +132,7 @@ func TestDamagedFilesAreRefused(t *testing.T) {
 	copy(vast[16:], "\x00\x01\x00\x00\x00\x01\x00\x00") // the width and height in IHDR, then its checksum
 	binary.BigEndian.PutUint32(vast[29:], crc32.ChecksumIEEE(vast[12:29]))
 	for want, data := range map[string][]byte{
-		"is empty": {}, "png: ": photo[:60], "65536 by 65536": vast, "EOF": array[:len(array)-1], "goes on": bytes.Repeat(array, 2),
+		"is empty": {}, "PNG: ": photo[:60], "65536 by 65536": vast, "EOF": array[:len(array)-1], "goes on": bytes.Repeat(array, 2),
 	} {
 		r := invoke("", "run", model, "-s", "batch", "-i", "x="+tempFile(t, "file", data))
 		assert.Equal(t, exitBadInput, r.code, want)

@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"cmd", "examples", "scripts", "internal/soak", "internal/repotest"},
 	{"bench"},
 	{"tfgocompat"},
-	{"serving"},
+	{"serving", "internal/imageinput", "internal/rows", "internal/classes", "internal/filekind"},
 	{"internal/serve/rest", "internal/serve/rpc"},
 	{"internal/serve/front", "internal/serve/configfile"},
 	{"internal/serve/catalog", "internal/serve/metrics"},
