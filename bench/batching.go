@@ -38,25 +38,31 @@ func loadedModels() []loadedModel {
 	floatsAsX := func(shape ...int64) func(*rand.Rand) tf.Tensors {
 		return func(r *rand.Rand) tf.Tensors { return tf.Tensors{"x": oneRow(r.Float32, shape...)} }
 	}
-	between := func(r *rand.Rand, from, to int32) func() int32 {
-		return func() int32 { return from + r.Int32N(to-from) }
-	}
 	return []loadedModel{
 		{"ranker", true, 64, batch.Config{}, func(r *rand.Rand) tf.Tensors {
 			return tf.Tensors{"ids": oneRow(between(r, 0, 10000), 26), "dense": oneRow(r.Float32, 13)}
 		}},
 		{"lstm", true, 64, batch.Config{}, func(r *rand.Rand) tf.Tensors { return tf.Tensors{"x": oneRow(between(r, 0, 20000), 50)} }},
 		{"minilm", true, 32, padded, func(r *rand.Rand) tf.Tensors {
-			n := int64(between(r, 3, 81)())
-			return tf.Tensors{
-				"input_ids": oneRow(between(r, 1000, 30000), n), "attention_mask": oneRow(between(r, 1, 2), n), "token_type_ids": oneRow(between(r, 0, 1), n),
-			}
+			return tokens(r, fewestTokens+r.Int64N(mostTokens-fewestTokens+1))
 		}},
 		{"mobilenet", true, 16, batch.Config{}, floatsAsX(224, 224, 3)},
 		{"resnet50", true, 16, batch.Config{}, floatsAsX(224, 224, 3)},
 		{"mlp", false, 64, batch.Config{}, floatsAsX(64)},
 		{"affine", false, 64, batch.Config{}, floatsAsX()},
 	}
+}
+
+const fewestTokens, mostTokens = 3, 80
+
+func tokens(r *rand.Rand, n int64) tf.Tensors {
+	return tf.Tensors{
+		"input_ids": oneRow(between(r, 1000, 30000), n), "attention_mask": oneRow(between(r, 1, 2), n), "token_type_ids": oneRow(between(r, 0, 1), n),
+	}
+}
+
+func between(r *rand.Rand, from, to int32) func() int32 {
+	return func() int32 { return from + r.Int32N(to-from) }
 }
 
 func oneRow[T tensor.Element](next func() T, shape ...int64) *tensor.Tensor {
@@ -94,26 +100,24 @@ func calling(name string, c tf.Caller, requests []tf.Tensors) server {
 	}}
 }
 
-// floors run all the callers' rows as one batch, or as two, which cost nothing to make.
-func (m loadedModel) floors(signature *tf.Signature, requests []tf.Tensors) (floors []server) {
+// floor runs the callers' rows as two batches that cost nothing to make. The rows of
+// a padded model all have the mean length, and so need no padding.
+func (m loadedModel) floor(signature *tf.Signature, requests []tf.Tensors) server {
+	rows, joined := m.callers/2, tf.Tensors{}
 	if m.config.Pad != nil {
-		return nil
+		requests = slices.Repeat([]tf.Tensors{tokens(rand.New(rand.NewPCG(1, 2)), (fewestTokens+mostTokens)/2)}, rows)
 	}
-	for _, rows := range []int{m.callers, m.callers / 2} {
-		joined := tf.Tensors{}
-		for name := range requests[0] {
-			var parts []*tensor.Tensor
-			for _, r := range requests[:rows] {
-				parts = append(parts, r[name])
-			}
-			joined[name] = must(tensor.Concat(parts...))
+	for name := range requests[0] {
+		var parts []*tensor.Tensor
+		for _, r := range requests[:rows] {
+			parts = append(parts, r[name])
 		}
-		floor := calling(fmt.Sprintf("ready-made batches of %d", rows), signature, []tf.Tensors{joined})
-		floor.joined = rows
-		check(floor.serve(context.Background(), 0))
-		floors = append(floors, floor)
+		joined[name] = must(tensor.Concat(parts...))
 	}
-	return floors
+	floor := calling(fmt.Sprintf("ready-made batches of %d", rows), signature, []tf.Tensors{joined})
+	floor.joined = rows
+	check(floor.serve(context.Background(), 0))
+	return floor
 }
 
 func runBatching() error {
@@ -150,18 +154,22 @@ func (m loadedModel) measure(w io.Writer, dir string, pattern *regexp.Regexp, bu
 	defer s.close()
 	signature, requests := must(opened(s, must(tf.LoadSavedModel(dir))).Signature("")), m.requests()
 	servers := m.servers(s, signature, requests)
-	// The warm-up compiles the graph, lets the batcher learn, and finds what the model can serve.
-	compete(servers, closedLoop(m.callers), 1, budget/4)
-	warm := compete(servers, closedLoop(m.callers), 1, budget/4)
+	// The warm-up compiles the graph, finds what the model can serve, and lets the batcher learn.
+	compete(servers, closedLoop(1), 2, 0)
+	warm := slices.Concat(
+		compete(servers[:1], closedLoop(m.callers), 1, budget/4),
+		compete(servers[1:], closedLoop(m.callers), 1, budget))
 	capacity, fastest := warm[0].rate(), max(warm[0].rate(), warm[1].rate())
 	deadline := max(20*time.Millisecond, time.Duration(10/capacity*float64(time.Second)))
+	// Each turn ends with the queue running empty, which must be a small part of it.
+	crowdSpell := min(max(budget/10, time.Duration(12*float64(m.callers)/capacity*float64(time.Second))), budget/2)
 	for i, row := range []struct {
 		title string
 		send  traffic
 		spell time.Duration
 	}{
 		{"1 caller", closedLoop(1), budget / 100},
-		{fmt.Sprint(m.callers, " callers"), closedLoop(m.callers), budget / 4},
+		{fmt.Sprint(m.callers, " callers"), closedLoop(m.callers), crowdSpell},
 		{"25% of capacity", arrivals(0.25*capacity, 0), budget / 4},
 		{"50%", arrivals(0.5*capacity, 0), budget / 4},
 		{"90%", arrivals(0.9*capacity, 0), budget / 4},
@@ -172,7 +180,7 @@ func (m loadedModel) measure(w io.Writer, dir string, pattern *regexp.Regexp, bu
 		}
 		servers := servers
 		if trafficNames[i] == "crowd" {
-			servers = slices.Concat(servers, m.floors(signature, requests))
+			servers = append(slices.Clip(servers), m.floor(signature, requests))
 		}
 		results := compete(servers, row.send, int(budget/row.spell), row.spell)
 		for k, r := range results {

@@ -48,7 +48,7 @@ func closedLoop(callers int) traffic {
 		for range callers / max(s.joined, 1) {
 			group.Go(func() {
 				var own []time.Duration
-				for sent := time.Since(start); sent < spell; {
+				for sent := time.Since(start); sent < spell || own == nil; { // one at least, so that no rate is zero
 					check(s.serve(context.Background(), round*1000+int(next.Add(1))))
 					now := time.Since(start)
 					own, sent = append(own, now-sent), now
