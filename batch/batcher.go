@@ -23,6 +23,7 @@ type Batcher struct {
 	users   *inuse.Count  // calls and jobs
 	closing chan struct{} // Close has been called
 	drained chan struct{} // and no user is left
+	grace   time.Duration // how long Close waits for that
 
 	// These are for a Holder.
 	holder   *tf.Holder
@@ -71,7 +72,7 @@ func newBatcher(c Config) (*Batcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("batch: new: %w", err)
 	}
-	b := &Batcher{config: c, closing: make(chan struct{}), drained: make(chan struct{})}
+	b := &Batcher{config: c, closing: make(chan struct{}), drained: make(chan struct{}), grace: engine.CloseGrace}
 	b.users = inuse.New(func() { close(b.drained) })
 	return b, nil
 }
@@ -178,7 +179,7 @@ func (b *Batcher) Close() error {
 	select {
 	case <-b.drained:
 		return nil
-	case <-time.After(engine.CloseGrace):
+	case <-time.After(b.grace):
 		return errors.New("batch: close: calls are still running; closing the model stops them")
 	}
 }

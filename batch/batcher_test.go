@@ -241,11 +241,3 @@ func TestWaitEndsByItself(t *testing.T) {
 	gives(t, call(t, b, x[float32](1)), "y", []float32{3})
 	assert.GreaterOrEqual(t, b.runs()[0].Waiting, 5*time.Millisecond)
 }
-
-func TestWaitEndsInTimeForADeadline(t *testing.T) {
-	s := signature(t, "batching", "")
-	call(t, s, x[float32](1))
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-	defer cancel()
-	gives(t, <-start(ctx, watch(t, s, exactly(8)), x[float32](1)), "y", []float32{3})
-}

@@ -47,13 +47,17 @@ func (q *queue) Join(ctx context.Context, c *engine.Call) error {
 	return q.wait(ctx, c)
 }
 
-// worthYielding is the shortest run beside which a yield costs next to nothing.
-const worthYielding = 100 * time.Microsecond
+// A yield wakes a thread, which takes some microseconds. So runs shorter than worthYielding
+// do without, and once loneYields calls have met no other, only one in so many yields.
+const (
+	worthYielding = 100 * time.Microsecond
+	loneYields    = 16
+)
 
 // keepsAlone first lets in the callers that only lack a core, such as a busy server's
 // handlers. If any then wait, it ends the turn, so that the call joins them.
 func (q *queue) keepsAlone(t *turn) bool {
-	if t.expected < worthYielding {
+	if !t.yields {
 		return true
 	}
 	runtime.Gosched()
@@ -100,7 +104,7 @@ func (q *queue) wait(ctx context.Context, c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	a, info := q.await(ctx, r, hold), c.Info()
+	a, info := q.await(ctx, r, hold, c.Closing()), c.Info()
 	now := sched.Now()
 	if a.outputs == nil {
 		a.started = now
@@ -126,7 +130,7 @@ func bytesIn(tensors []*tensor.Tensor) (n int) {
 }
 
 // await returns r's answer. hold is how long Config.Wait may keep r from starting.
-func (q *queue) await(ctx context.Context, r *request, hold time.Duration) answer {
+func (q *queue) await(ctx context.Context, r *request, hold time.Duration, modelClosing <-chan struct{}) answer {
 	var due <-chan time.Time
 	if hold > 0 {
 		timer := time.NewTimer(hold)
@@ -142,6 +146,10 @@ func (q *queue) await(ctx context.Context, r *request, hold time.Duration) answe
 		case <-closing:
 			if closing = nil; q.withdraw(r) {
 				return answer{err: errClosed}
+			}
+		case <-modelClosing:
+			if modelClosing = nil; q.withdraw(r) {
+				return answer{err: errs.ErrModelClosed}
 			}
 		case <-ctx.Done():
 			q.leave(r)

@@ -2,12 +2,11 @@ package batch
 
 import (
 	"context"
-	"errors"
 	"math/bits"
 	"slices"
+	"sync"
 	"sync/atomic"
 
-	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -36,25 +35,62 @@ const (
 	firstSpotCheck = 64
 )
 
-// checks counts what has been compared.
+// maxRemembered bounds checks.shapes.
+const maxRemembered = 256
+
+// checks holds what has been compared.
 type checks struct {
 	passes  [traitCount]atomic.Int64
 	batches atomic.Uint64
+
+	mu     sync.Mutex           // guards shapes
+	shapes map[string][][]int64 // of the outputs of a run, by its group and the shapes of its rows
 }
 
-// sample is a copy of one call's inputs, since its caller may leave.
-type sample struct {
-	call   int
-	inputs []*tensor.Tensor
+// checkRows does for a run what checkBatchable could not do for outputs of unknown shape.
+func (p *plan) checkRows(outputs []*tensor.Tensor, rows int) error {
+	for i, t := range outputs {
+		if shape := dims(t); len(shape) == 0 || shape[0] != int64(rows) {
+			return unbatchable("output %q is %s for %d rows", p.signature.Outputs()[i].Name, graphdef.SpecOf(t), rows)
+		}
+	}
+	return nil
 }
 
-// takeSamples picks the calls of b to compare, while they are being read.
-func (q *queue) takeSamples(b *joined) (samples []sample, err error) {
+// checkShapes finds an output whose shape depends on the values, as that of split text
+// does. If two runs that could have been one differ in it, one shape cannot suit every call.
+func (q *queue) checkShapes(group string, inputs, outputs []*tensor.Tensor) error {
+	if group == "" || !slices.ContainsFunc(q.signature.Outputs(), rowsMayVary) {
+		return nil
+	}
+	key := []byte(group)
+	for i, t := range inputs {
+		if q.hasRows(i, t) {
+			key = appendSizes(key, dims(t)[1:])
+		}
+	}
+	q.checks.mu.Lock()
+	defer q.checks.mu.Unlock()
+	for i, earlier := range q.checks.shapes[string(key)] {
+		if !slices.Equal(earlier[1:], dims(outputs[i])[1:]) {
+			return unbatchable("output %q is %s, and was %v for rows of the same shape, so it depends on other rows",
+				q.signature.Outputs()[i].Name, graphdef.SpecOf(outputs[i]), tensor.Shape(earlier))
+		}
+	}
+	if q.checks.shapes == nil || len(q.checks.shapes) == maxRemembered {
+		q.checks.shapes = map[string][][]int64{}
+	}
+	q.checks.shapes[string(key)] = lists.Map(outputs, func(t *tensor.Tensor) []int64 { return t.Shape() })
+	return nil
+}
+
+// chooseSamples returns the positions of the calls of b to compare, and what b would prove.
+func (q *queue) chooseSamples(b *joined) ([]int, batchTraits) {
 	isUnproven := func(trait int) bool { return q.checks.passes[trait].Load() < passesNeeded }
-	b.traits = batchTraits{
+	traits := batchTraits{
 		joinsCalls:        len(b.calls) > 1,
-		hasDifferentCalls: isUnproven(hasDifferentCalls) && haveDifferentInputs(b.calls),
-		hasDifferentRows:  isUnproven(hasDifferentRows) && q.rowsDiffer(b),
+		hasDifferentCalls: isUnproven(hasDifferentCalls) && q.callsDiffer(b),
+		hasDifferentRows:  isUnproven(hasDifferentRows) && q.differ(b, 0, 1, b.rows-1),
 		pads:              b.isPadded,
 		fillsUp:           b.filled > b.rows,
 		runsInParts:       b.rows > q.maxRows,
@@ -63,21 +99,12 @@ func (q *queue) takeSamples(b *joined) (samples []sample, err error) {
 	if number >= firstSpotCheck && bits.OnesCount64(number) == 1 {
 		n = 1
 	}
-	for trait, has := range b.traits {
+	for trait, has := range traits {
 		if has && isUnproven(trait) {
 			n = min(maxSamples, len(b.calls))
 		}
 	}
-	for _, call := range spread(b.calls, n) {
-		s := sample{call, slices.Clone(b.calls[call].inputs)}
-		for i, t := range s.inputs {
-			if s.inputs[i], err = copyOf(t); err != nil {
-				return nil, err
-			}
-		}
-		samples = append(samples, s)
-	}
-	return samples, nil
+	return spread(b.calls, n), traits
 }
 
 // spread returns the positions of n calls from the last back. The narrowest is among
@@ -98,42 +125,67 @@ func spread(calls []*request, n int) (positions []int) {
 	return positions
 }
 
-func haveDifferentInputs(calls []*request) bool {
-	return slices.ContainsFunc(calls[1:], func(r *request) bool { return !slices.EqualFunc(r.inputs, calls[0].inputs, tensor.Equal) })
+func (p *plan) callsDiffer(b *joined) bool {
+	rows := b.calls[0].rows
+	hasOtherRows := func(r *request) bool { return r.rows != rows }
+	return slices.ContainsFunc(b.calls, hasOtherRows) || p.differ(b, 0, rows, b.rows-rows)
 }
 
-// rowsDiffer compares each row with the next.
-func (p *plan) rowsDiffer(b *joined) bool {
-	upper, err := p.part(b, 0, b.rows-1)
-	lower, otherErr := p.part(b, 1, b.rows)
+// differ compares the n rows that start at one row with those that start at another.
+func (p *plan) differ(b *joined, one, another, n int) bool {
+	upper, err := p.part(b, one, one+n)
+	lower, otherErr := p.part(b, another, another+n)
 	return err == nil && otherErr == nil && !slices.EqualFunc(upper, lower, tensor.Equal)
 }
 
-// compare runs the samples alone. If the batch's results for them differ, its error matches ErrUnbatchable.
-func (q *queue) compare(ctx context.Context, b *joined, samples []sample, results [][]*tensor.Tensor) error {
-	if len(samples) == 0 {
+// sample holds the outputs for some rows, from a batch and from a run of their own.
+type sample struct{ joined, alone []*tensor.Tensor }
+
+// runSample runs call k by itself. Of one that ran in parts it takes no more than
+// MaxSize rows, from both sides of the first cut.
+func (q *queue) runSample(ctx context.Context, b *joined, k int, outputs []*tensor.Tensor) (s sample, err error) {
+	from, to := 0, b.calls[k].rows
+	if to > q.maxRows && q.config.MaxSize > 0 {
+		from, to = 1, 1+q.maxRows
+	}
+	s.joined = make([]*tensor.Tensor, len(outputs))
+	for i, t := range outputs {
+		if s.joined[i], err = t.Slice(from, to); err != nil {
+			return s, err
+		}
+	}
+	inputs, err := q.unpadded(b, k, from, to)
+	if err != nil {
+		return s, err
+	}
+	if s.alone, err = q.runOnHost(ctx, inputs); err != nil && ctx.Err() == nil && !isRefusal(err) {
+		return s, unbatchable("a call that worked in a batch fails alone: %w", err)
+	}
+	return s, err
+}
+
+// compare now and then runs some of b's calls alone. If the batch's results for them
+// differ, its error matches ErrUnbatchable.
+func (q *queue) compare(ctx context.Context, b *joined, results [][]*tensor.Tensor) (err error) {
+	chosen, traits := q.chooseSamples(b)
+	if len(chosen) == 0 {
 		return nil
 	}
-	alone := make([][]*tensor.Tensor, len(samples))
-	for k, s := range samples {
-		var err error
-		switch alone[k], err = q.runOnHost(ctx, s.inputs); {
-		case err == nil:
-		case ctx.Err() != nil || errors.Is(err, errs.ErrModelClosed) || errors.Is(err, errs.ErrOverloaded):
+	samples := make([]sample, len(chosen))
+	for i, k := range chosen {
+		if samples[i], err = q.runSample(ctx, b, k, results[k]); err != nil {
 			return err
-		default:
-			return unbatchable("a call that worked in a batch fails alone: %w", err)
 		}
 	}
 	for i, out := range q.signature.Outputs() {
-		scale := typicalSize(lists.Map(alone, func(outputs []*tensor.Tensor) *tensor.Tensor { return outputs[i] }))
-		for k, s := range samples {
-			if got, want := results[s.call][i], alone[k][i]; !isClose(got, want, scale) {
-				return differs(out.Name, got, want, b.isPadded)
+		scale := typicalSize(lists.Map(samples, func(s sample) *tensor.Tensor { return s.alone[i] }))
+		for _, s := range samples {
+			if !isClose(s.joined[i], s.alone[i], scale) {
+				return differs(out.Name, s.joined[i], s.alone[i], b.isPadded)
 			}
 		}
 	}
-	for trait, has := range b.traits {
+	for trait, has := range traits {
 		if has {
 			q.checks.passes[trait].Add(1)
 		}

@@ -91,6 +91,15 @@ func TestAnOutputsRowsAreCheckedInEveryRun(t *testing.T) {
 	b.hasStopped(t, `output "y" is float32[4] for 2 rows`)
 }
 
+func TestAnOutputAsLongAsTheLongestRowIsCaughtHoweverLateItStarts(t *testing.T) {
+	b := watch(t, signature(t, "batching", "words"), exactly(2))
+	for range 10 {
+		gives(t, together(t, b, x("a b"), x("c d"))[0], "y", [][]string{{"a", "b"}})
+	}
+	gives(t, together(t, b, x("a b"), x("c d e"))[0], "y", [][]string{{"a", "b"}})
+	b.hasStopped(t, `output "y" is string[2,3], and was [2,2] for rows of the same shape`)
+}
+
 func TestACallThatOnlyWorksInABatchGetsItsOwnError(t *testing.T) {
 	b := watch(t, signature(t, "batching", "second"), exactly(2))
 	for _, r := range together(t, b, x[float32](1), x[float32](2)) {

@@ -26,7 +26,7 @@ type Config struct {
 	// XLA compiles for each shape. A run is filled up with copies of one of its rows.
 	AllowedSizes []int
 	// Wait holds a call for up to this long, even on an idle model, until there are
-	// MaxSize rows. Batches are then as large as they can be, and no size is learned.
+	// MaxSize rows, or else 1,024. No size is then learned.
 	Wait time.Duration
 	// MaxWaiting is the most calls that may wait. Any more fail with [tf.ErrOverloaded].
 	// The default is what [tf.WithMaxCalls] lets wait, or else 8,192.
@@ -37,7 +37,7 @@ type Config struct {
 	// Trim maps an output to an input in Pad. The output is cut back to each
 	// caller's own size, in the dimensions where that input was padded.
 	Trim map[string]string
-	// Observer is called after each run and before its callers return, on any goroutine.
+	// Observer is called after each run, on any goroutine. The run's callers wait for it.
 	Observer func(Info)
 }
 

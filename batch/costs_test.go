@@ -126,6 +126,40 @@ func TestABatchGrowsOnlyAsFarAsItsDeadlinesAllow(t *testing.T) {
 	}
 }
 
+func TestWaitLeavesACallHalfOfItsSpareTime(t *testing.T) {
+	q := &queue{config: &Config{Wait: 100 * time.Hour}, maxRunning: 1, maxWaiting: 9, maxRows: 9, groups: map[string]*group{}, costs: map[int]*costs{}}
+	for deadline, want := range map[time.Duration]time.Duration{8 * time.Hour: 4 * time.Hour, never: 100 * time.Hour} {
+		hold, err := q.enter(&request{rows: 1, width: 1, deadline: deadline}, []byte("key"))
+		assert.NoError(t, err)
+		assert.Equal(t, want, hold)
+	}
+}
+
+func TestWaitingRowsAreSharedAmongTheCores(t *testing.T) {
+	q := &queue{maxRunning: 2, running: []*turn{{rows: 1}}}
+	assert.Equal(t, 32, q.shareLocked(&group{rows: 63}))
+	assert.GreaterOrEqual(t, q.shareLocked(&group{rows: 7}), 7, "a few are not worth two runs")
+	q.running[0].rows = 100
+	assert.GreaterOrEqual(t, q.shareLocked(&group{rows: 63}), 63)
+}
+
+func TestALoneCallerSeldomYields(t *testing.T) {
+	q := &queue{maxRunning: 2}
+	yields := func(calls int) (n int) {
+		for range calls {
+			turn := q.tryStart(time.Millisecond)
+			if q.finishAlone(turn, nil, 0); turn.yields {
+				n++
+			}
+		}
+		return n
+	}
+	yields(loneYields)
+	assert.Equal(t, 10, yields(10*loneYields))
+	q.tryStart(time.Hour)
+	assert.Equal(t, 10, yields(10))
+}
+
 func TestOnlyRoundingCountsAsTheSameAnswer(t *testing.T) {
 	nan, inf := float32(math.NaN()), float32(math.Inf(1))
 	for _, c := range []struct {

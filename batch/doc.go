@@ -4,14 +4,7 @@
 //
 // The first dimension of the inputs and outputs counts the rows, and the answer for
 // one row must not depend on any other. docs/batching.md has the rules and figures.
-//
-// # How it works
-//
-// The engine checks each call, then hands it to a queue (queue.go) that runs as many
-// things at once as there are cores. When one ends, the oldest waiting call picks
-// others that fit it (pick.go), as many as have proved worth it (costs.go). A job
-// (job.go) copies their rows together (rows.go), runs them, at first compares the
-// results with those of single calls (check.go), and hands them out.
-//
-// queue.mu and request.reading are never held together.
 package batch
+
+// docs/architecture.md says what each file does. No two of queue.mu, checks.mu and
+// request.reading are held together.

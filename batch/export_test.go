@@ -31,3 +31,6 @@ func Turns(b *Batcher) int {
 	defer q.mu.Unlock()
 	return len(q.running)
 }
+
+// SetGrace changes how long b's Close waits.
+func SetGrace(b *Batcher, grace time.Duration) { b.grace = grace }

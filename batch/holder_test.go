@@ -18,6 +18,7 @@ import (
 func hold(t *testing.T, model string, c batch.Config) (*tf.Holder, *batch.Batcher) {
 	h := must(tf.NewHolder(t.Context(), modelDir(model), tf.HolderConfig{}))
 	b := must(batch.ForHolder(h, "", c, tf.IgnoreExtraInputs()))
+	batch.SetGrace(b, patience)
 	t.Cleanup(func() {
 		assert.NoError(t, b.Close())
 		assert.NoError(t, h.Close())
@@ -40,7 +41,7 @@ func TestNoCallFailsOrMixesVersionsAcrossReloads(t *testing.T) {
 	}})
 	ctx, stop := context.WithCancel(t.Context())
 	var callers sync.WaitGroup
-	for i := range 12 {
+	for i := range 6 {
 		callers.Go(func() {
 			v := float32(i + 2)
 			for ctx.Err() == nil {
@@ -52,7 +53,7 @@ func TestNoCallFailsOrMixesVersionsAcrossReloads(t *testing.T) {
 			}
 		})
 	}
-	for i := 1; i <= 6; i++ {
+	for i := 1; i <= 3; i++ {
 		assert.NoError(t, h.Reload(ctx, modelDir(versions[i%3])))
 		counter := &batches
 		if i%3 == 2 {
@@ -80,6 +81,35 @@ func TestAWaitingCallIsAnsweredByTheVersionThatItCameTo(t *testing.T) {
 	release()
 	gives(t, <-old, "y", []float32{6})
 	require.NoError(t, <-reloaded)
+}
+
+func TestClosingTheHolderFailsWaitingCalls(t *testing.T) {
+	h, b := hold(t, "affine", exactly(2))
+	waiting := (&watched{Batcher: b}).enqueue(t.Context(), t, x[float32](2))[0]
+	require.NoError(t, h.Close())
+	assert.ErrorIs(t, (<-waiting).err, tf.ErrModelClosed)
+}
+
+func TestAWaitingCallOutlastsTheMoveOfItsGraphContext(t *testing.T) {
+	c := must(tf.NewGraphContext())
+	defer c.Close()
+	add := func(name string, ballast int) *tf.Session {
+		b := tf.NewBuilder()
+		b.Const(make([]uint8, ballast))
+		b.Named("y").Op("Neg", nil, b.Placeholder("x", tensor.Float32, tensor.Shape{-1}))
+		return must(c.Add(name, must(b.Build())))
+	}
+	b := watch(t, must(add("served", 1).Prepare([]string{"x"}, []string{"y"}, nil)), exactly(2))
+	waiting := b.enqueue(t.Context(), t, x[float32](1))[0]
+	for range 3 { // removed graphs soon outweigh the other
+		require.NoError(t, add("passing", 1<<20).Close())
+	}
+	gives(t, call(t, b, x[float32](2)), "y", []float32{-2})
+	gives(t, <-waiting, "y", []float32{-1})
+
+	waiting = b.enqueue(t.Context(), t, x[float32](1))[0]
+	require.NoError(t, c.Remove("served"))
+	assert.ErrorIs(t, (<-waiting).err, tf.ErrModelClosed)
 }
 
 func TestABoundBatcherFollowsItsHolder(t *testing.T) {

@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -18,6 +19,7 @@ import (
 type job struct {
 	*queue
 	calls    []*request
+	key      string // their group's, or empty for a call that has left its group
 	size     size
 	costs    *costs
 	expected time.Duration
@@ -64,7 +66,7 @@ func (j *job) dropLocked(r *request) {
 }
 
 // resolve answers calls, or has them run alone. It finds a bad one by halving, and that
-// one then gets its error from a run of its own.
+// one gets its error from a run that holds no other's rows.
 func (j *job) resolve(calls []*request) {
 	if len(calls) == 1 && !j.config.resizes(calls[0].rows) {
 		j.spent += calls[0].alone.Mean
@@ -74,30 +76,31 @@ func (j *job) resolve(calls []*request) {
 	calls, err := j.attempt(calls)
 	switch {
 	case err == nil:
-	case errors.Is(err, errs.ErrModelClosed) || errors.Is(err, errs.ErrOverloaded):
+	case j.ctx.Err() != nil || j.whyStopped() != nil:
+		j.requeue(calls)
+	case len(calls) == 1 || isRefusal(err):
 		for _, r := range calls {
 			r.deliver(answer{err: err})
 		}
-	case len(calls) == 1 || j.ctx.Err() != nil || j.whyStopped() != nil:
-		j.requeue(calls)
 	default:
 		j.resolve(calls[:len(calls)/2])
 		j.resolve(calls[len(calls)/2:])
 	}
 }
 
+// isRefusal reports whether the model would not run at all, so that no row is to blame.
+func isRefusal(err error) bool {
+	return errors.Is(err, errs.ErrModelClosed) || errors.Is(err, errs.ErrOverloaded)
+}
+
 // attempt runs those of the calls that have not left, and returns them. Unless it fails, it answers them.
 func (j *job) attempt(calls []*request) ([]*request, error) {
 	start := sched.Now()
 	var b *joined
-	var samples []sample
 	var err error
 	whileReading(calls, func(present []*request) {
-		if calls = present; len(calls) == 0 {
-			return
-		}
-		if b, err = j.join(calls, j.config); err == nil {
-			samples, err = j.takeSamples(b)
+		if calls = present; len(calls) > 0 {
+			b, err = j.join(calls, j.config)
 		}
 	})
 	if len(calls) == 0 {
@@ -108,7 +111,7 @@ func (j *job) attempt(calls []*request) ([]*request, error) {
 		results, err = j.run(b)
 	}
 	if j.spent += sched.Now() - start; err == nil {
-		err = j.compare(j.ctx, b, samples, results)
+		err = j.compare(j.ctx, b, results)
 	}
 	if errors.Is(err, ErrUnbatchable) {
 		j.stop(err)
@@ -145,10 +148,16 @@ func (j *job) run(b *joined) ([][]*tensor.Tensor, error) {
 			return nil, err
 		}
 		outputs, err := j.runOnHost(j.ctx, inputs)
+		if err != nil && b.rows > partSize { // TensorFlow counts from the start of the part
+			return nil, fmt.Errorf("rows %d to %d: %w", from, min(to, b.rows)-1, err)
+		}
 		if err != nil {
 			return nil, err
 		}
 		if err := j.checkRows(outputs, to-from); err != nil {
+			return nil, err
+		}
+		if err := j.checkShapes(j.key, inputs, outputs); err != nil {
 			return nil, err
 		}
 		parts = append(parts, outputs)

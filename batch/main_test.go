@@ -78,6 +78,7 @@ func watch(t testing.TB, s *tf.Signature, c batch.Config) *watched {
 	var err error
 	w.Batcher, err = batch.New(s, c)
 	require.NoError(t, err)
+	batch.SetGrace(w.Batcher, patience)
 	t.Cleanup(func() {
 		require.NoError(t, w.Close())
 		require.Zero(t, batch.Turns(w.Batcher), "turns that were never given back")

@@ -26,13 +26,18 @@ func (q *queue) costsLocked(r *request) *costs {
 // pickLocked returns a job for first and others of its group, or nil if first is to
 // run as it is. Starting from the oldest call is what keeps a rare shape from starving.
 func (q *queue) pickLocked(first *request) *job {
-	if first.group == nil || q.whyStopped() != nil {
+	switch {
+	case q.whyStopped() != nil:
+		return nil
+	case first.isRequeued && q.config.resizes(first.rows):
+		return &job{queue: q, calls: []*request{first}, size: size{first.rows, first.work()}, costs: q.costsLocked(first), expected: first.alone.Mean}
+	case first.group == nil:
 		return nil
 	}
 	costs, isLearning := q.costsLocked(first), q.config.Wait == 0
 	maxRows, maxPadding := q.maxRows, math.Inf(1)
 	if isLearning {
-		maxRows, maxPadding = min(maxRows, costs.reach(first.rows)), costs.fixedWork()
+		maxRows, maxPadding = min(maxRows, costs.reach(first.rows), q.shareLocked(first.group)), costs.fixedWork()
 	}
 	calls, sizes := gather(first, maxRows, maxPadding, costs)
 	n := len(calls)
@@ -42,7 +47,20 @@ func (q *queue) pickLocked(first *request) *job {
 	if n == 1 && !q.config.resizes(first.rows) {
 		return nil
 	}
-	return &job{queue: q, calls: calls[:n], size: sizes[n-1], costs: costs, expected: costs.estimate(first, sizes[n-1]).Mean}
+	return &job{queue: q, calls: calls[:n], key: first.group.key, size: sizes[n-1], costs: costs, expected: costs.estimate(first, sizes[n-1]).Mean}
+}
+
+// leastShare is a batch too small to be worth leaving part of for another core.
+const leastShare = 16
+
+// shareLocked returns one core's share of the rows that wait or run. Callers that come
+// back at once would else settle into one large batch, with single rows beside it.
+func (q *queue) shareLocked(g *group) int {
+	rows := g.rows
+	for _, t := range q.running {
+		rows += t.rows
+	}
+	return max((rows+q.maxRunning-1)/q.maxRunning, leastShare)
 }
 
 // gather returns the calls that could join first, best first, with the size of the

@@ -23,6 +23,9 @@ type plan struct {
 
 func mayHaveRows(p engine.Port) bool { return p.AnyRank || len(p.Shape) > 0 && p.Shape[0] < 0 }
 
+// rowsMayVary reports, of a port that may have rows, whether they can have several shapes.
+func rowsMayVary(p engine.Port) bool { return p.AnyRank || slices.Contains(p.Shape[1:], -1) }
+
 // checkBatchable refuses what can be seen without running the signature.
 func checkBatchable(s *engine.Prepared) error {
 	switch traits := s.Traits(); {
@@ -59,7 +62,7 @@ func (p *plan) init(c *Config) error {
 			return errs.Inputf(name, "Pad names the unknown input %q; the inputs are %s", name, inputs.Names())
 		case value.DType() != inputs[i].DType || len(value.Shape()) > 0:
 			return errs.Inputf(name, "the Pad value for %q is %s, want a scalar of %s", name, graphdef.SpecOf(value), inputs[i].DType)
-		case !mayHaveRows(inputs[i]) || !inputs[i].AnyRank && !slices.Contains(inputs[i].Shape[1:], -1):
+		case !mayHaveRows(inputs[i]) || !rowsMayVary(inputs[i]):
 			return errs.Inputf(name, "Pad names %q, which is %s; it needs a batch dimension and another of unknown size", name, inputs[i].Spec)
 		}
 		p.pad[i] = value
@@ -121,9 +124,7 @@ func (p *plan) describe(r *request, key []byte) []byte {
 			sum := sha256.Sum256(value)
 			key = append(key, sum[:]...)
 		case p.pad[i] == nil || len(shape) == 1:
-			for _, size := range shape[1:] {
-				key = binary.AppendVarint(key, size)
-			}
+			key = appendSizes(key, shape[1:])
 			r.fixedWidth += t.NumElements() / r.rows
 		case t.NumElements() == 0: // padding would make something of nothing
 			return nil
@@ -134,6 +135,13 @@ func (p *plan) describe(r *request, key []byte) []byte {
 		}
 	}
 	r.width = widthOf(r.fixedWidth, r.lengths, r.lengths)
+	return key
+}
+
+func appendSizes(key []byte, sizes []int64) []byte {
+	for _, size := range sizes {
+		key = binary.AppendVarint(key, size)
+	}
 	return key
 }
 

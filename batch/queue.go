@@ -39,13 +39,15 @@ type queue struct {
 	queued      time.Duration     // the costs of those waiting
 	costs       map[int]*costs    // by the bit length of a row's width
 	lastRefusal time.Duration     // when a call was last turned away
+	loneStarts  int               // how many calls in a row have found no other
 	watching    bool              // watch will be called
 }
 
 // turn is the right to run one call or one job.
 type turn struct {
 	start, expected time.Duration
-	class           int  // of its size
+	rows            int
+	yields          bool // see keepsAlone
 	wasCrowded      bool // a larger batch has run beside it
 }
 
@@ -91,10 +93,15 @@ func (q *queue) whyStopped() error {
 func (q *queue) tryStart(expected time.Duration) *turn {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.loneStarts++; len(q.running) > 0 {
+		q.loneStarts = 0
+	}
 	if len(q.running) >= q.maxRunning {
 		return nil
 	}
-	return q.startLocked(expected, 1)
+	t := q.startLocked(expected, 1)
+	t.yields = expected >= worthYielding && (q.loneStarts < loneYields || q.loneStarts%loneYields == 0)
+	return t
 }
 
 func (q *queue) startLocked(expected time.Duration, rows int) (t *turn) {
@@ -103,10 +110,10 @@ func (q *queue) startLocked(expected time.Duration, rows int) (t *turn) {
 	} else {
 		t = new(turn)
 	}
-	*t = turn{start: sched.Now(), expected: expected, class: classOf(max(rows, 1))}
+	*t = turn{start: sched.Now(), expected: expected, rows: max(rows, 1)}
 	for _, other := range q.running {
-		t.wasCrowded = t.wasCrowded || other.class > t.class
-		other.wasCrowded = other.wasCrowded || t.class > other.class
+		t.wasCrowded = t.wasCrowded || classOf(other.rows) > classOf(t.rows)
+		other.wasCrowded = other.wasCrowded || classOf(t.rows) > classOf(other.rows)
 	}
 	q.running = append(q.running, t)
 	return t
@@ -249,7 +256,7 @@ func (q *queue) requeue(requests []*request) {
 	for _, r := range slices.Backward(requests) {
 		if !r.hasLeft {
 			r.job.dropLocked(r)
-			r.group, r.isDue = nil, true
+			r.group, r.isDue, r.isRequeued = nil, true, true
 			q.pushLocked(r, q.waiting.PushFront(r))
 		}
 	}

@@ -73,6 +73,18 @@ func TestARowThatLoopsForEverHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+func TestCallsFromAStoppedBatchKeepToTheAllowedSizes(t *testing.T) {
+	b := watch(t, signature(t, "batching", "count"), batch.Config{AllowedSizes: []int{2}, Wait: time.Hour})
+	ctx, cancel := context.WithCancel(t.Context())
+	stuck := b.enqueue(ctx, t, steps(endless))[0]
+	gives(t, call(t, b, steps(3)), "y", []int64{3})
+	runs := b.runs()
+	cancel()
+	assert.ErrorIs(t, (<-stuck).err, context.Canceled)
+	require.Len(t, runs, 2)
+	assert.InDelta(t, 0.5, runs[1].Padding, 1e-9)
+}
+
 func TestALoopStopsWhenItsLastCallerLeaves(t *testing.T) {
 	b := watch(t, signature(t, "batching", "count"), batch.Config{AllowedSizes: []int{2}})
 	ctx, cancel := context.WithCancel(t.Context())
@@ -188,10 +200,10 @@ func TestClosingTheModelFailsWaitingCalls(t *testing.T) {
 	b := watch(t, must(m.Signature("")), exactly(4))
 	calls := b.enqueue(t.Context(), t, x[float32](1), x[float32](2), x[float32](3))
 	require.NoError(t, m.Close())
-	for _, r := range collect(append(calls, start(t.Context(), b, x[float32](4)))) {
+	for _, r := range append(collect(calls), call(t, b, x[float32](4))) {
 		assert.ErrorIs(t, r.err, tf.ErrModelClosed)
 	}
-	assert.Len(t, b.runs(), 1)
+	assert.Empty(t, b.runs())
 }
 
 // hammer calls the signature "square" with bad values, deadlines and cancellations among
@@ -239,13 +251,16 @@ func TestNoCallerAffectsAnotherWhateverHappensWhen(t *testing.T) {
 	} {
 		for _, closing := range []string{"batcher", "model"} {
 			t.Run(name+"/"+closing, func(t *testing.T) {
-				m := load(t, "batching")
+				m := load(t, "batching", tf.WithMaxCalls(2, 100))
 				b := watch(t, must(m.Signature("square")), c)
 				var answered atomic.Int64
 				var callers sync.WaitGroup
+				release := batch.Occupy(b.Batcher, time.Hour) // so that calls are joined, however fast they are
 				for i := range uint64(32) {
 					callers.Go(func() { hammer(t, b, rand.New(rand.NewPCG(i, 0)), &answered) })
 				}
+				assert.Eventually(t, func() bool { return batch.Waiting(b.Batcher) == 32 }, patience, time.Millisecond)
+				release()
 				assert.Eventually(t, func() bool { return answered.Load() > 4000 }, patience, time.Millisecond)
 				if closing == "model" {
 					assert.NoError(t, m.Close())
@@ -282,14 +297,13 @@ func TestAVariantMayBeOverwrittenAsSoonAsItsCallerLeaves(t *testing.T) {
 }
 
 func TestCloseDoesNotWaitForEverForAnEndlessLoop(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes five seconds")
-	}
 	m := load(t, "batching")
 	b := watch(t, must(m.Signature("count")), batch.Config{})
 	stuck := start(context.Background(), b, steps(endless))
 	require.Eventually(t, func() bool { return batch.Turns(b.Batcher) == 1 }, patience, time.Millisecond)
+	batch.SetGrace(b.Batcher, time.Millisecond)
 	assert.ErrorContains(t, b.Close(), "still running")
+	batch.SetGrace(b.Batcher, patience)
 	require.NoError(t, m.Close())
 	assert.ErrorIs(t, (<-stuck).err, tf.ErrModelClosed)
 }

@@ -26,6 +26,7 @@ type request struct {
 	place, inGroup *list.Element // while it waits
 	cost           time.Duration // its expected share of a run
 	isDue          bool          // Config.Wait holds it no longer
+	isRequeued     bool          // a job has given it back
 	hasWaited      bool
 	hasLeft        bool
 	job            *job

@@ -15,18 +15,18 @@ type joined struct {
 	calls  []*request
 	inputs []*tensor.Tensor
 	shapes [][][]int64 // by padded input, then by call: its own shape
+	starts []int       // by call: its first row
 
 	rows, filled      int // the callers' rows, and those with AllowedSizes' copies
 	elements, padding int // in the inputs that have rows
 	isPadded          bool
-	traits            batchTraits
 }
 
 // join copies the calls' inputs together. They are being read, and of one group.
 func (p *plan) join(calls []*request, c *Config) (_ *joined, err error) {
 	b := &joined{calls: calls, inputs: slices.Clone(calls[0].inputs), shapes: make([][][]int64, len(p.pad))}
 	for _, r := range calls {
-		b.rows += r.rows
+		b.starts, b.rows = append(b.starts, b.rows), b.rows+r.rows
 	}
 	b.filled = c.filledSize(b.rows)
 	for i, t := range b.inputs {
@@ -64,11 +64,9 @@ func (b *joined) joinInput(i int, pad *tensor.Tensor) (*tensor.Tensor, error) {
 		copyElements(all, 0, pad, 0, 1)
 		repeat(all, 0, 1)
 	}
-	row := 0
-	for _, r := range b.calls {
+	for k, r := range b.calls {
 		t := r.inputs[i]
-		copyCorner(all, row*width, shape, t, 0, dims(t), dims(t))
-		row += r.rows
+		copyCorner(all, b.starts[k]*width, shape, t, 0, dims(t), dims(t))
 	}
 	repeat(all, (b.rows-1)*width, width) // zeros could be a value that the model refuses
 	b.elements, b.padding = b.elements+all.NumElements(), b.padding+all.NumElements()-own
@@ -92,14 +90,24 @@ func (p *plan) part(b *joined, from, to int) (inputs []*tensor.Tensor, err error
 	return inputs, nil
 }
 
-// checkRows does for a run what checkBatchable could not do for outputs of unknown shape.
-func (p *plan) checkRows(outputs []*tensor.Tensor, rows int) error {
-	for i, t := range outputs {
-		if shape := dims(t); len(shape) == 0 || shape[0] != int64(rows) {
-			return unbatchable("output %q is %s for %d rows", p.signature.Outputs()[i].Name, graphdef.SpecOf(t), rows)
+// unpadded returns some rows of call k as its caller gave them. They come from the
+// batch, since the caller may have left.
+func (p *plan) unpadded(b *joined, k, from, to int) (inputs []*tensor.Tensor, err error) {
+	inputs = slices.Clone(b.inputs)
+	for i, t := range inputs {
+		if !p.hasRows(i, t) {
+			continue
+		}
+		shape := t.Shape()
+		if b.shapes[i] != nil {
+			copy(shape, b.shapes[i][k])
+		}
+		shape[0] = int64(to - from)
+		if inputs[i], err = cut(t, b.starts[k]+from, shape); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return inputs, nil
 }
 
 // split returns each call's outputs, from those of a batch's parts.
@@ -112,7 +120,7 @@ func (p *plan) split(b *joined, parts [][]*tensor.Tensor) (_ [][]*tensor.Tensor,
 				return nil, unbatchable("output %q has another shape for other rows: %w", out.Name, err)
 			}
 		}
-		row, shape := 0, all.Shape()
+		shape := all.Shape()
 		for k, r := range b.calls {
 			copy(shape, dims(all))
 			if input := p.trimTo[i]; input >= 0 && !trim(shape, dims(b.inputs[input]), b.shapes[input], k) {
@@ -120,10 +128,9 @@ func (p *plan) split(b *joined, parts [][]*tensor.Tensor) (_ [][]*tensor.Tensor,
 					out.Name, graphdef.SpecOf(all), p.signature.Inputs()[input].Name, graphdef.SpecOf(b.inputs[input]))
 			}
 			shape[0] = int64(r.rows)
-			if results[k][i], err = cut(all, row*(all.NumElements()/b.filled), shape); err != nil {
+			if results[k][i], err = cut(all, b.starts[k], shape); err != nil {
 				return nil, err
 			}
-			row += r.rows
 		}
 	}
 	return results, nil
@@ -143,14 +150,14 @@ func trim(shape, padded []int64, own [][]int64, k int) bool {
 	return true
 }
 
-// cut copies a corner of this shape from the rows that start at an element. The
+// cut copies a corner of this shape from t, starting at a row. The
 // result keeps nothing else of t alive.
-func cut(t *tensor.Tensor, at int, shape tensor.Shape) (*tensor.Tensor, error) {
+func cut(t *tensor.Tensor, row int, shape tensor.Shape) (*tensor.Tensor, error) {
 	part, err := tensor.Zeros(t.DType(), shape)
 	if err != nil {
 		return nil, err
 	}
-	copyCorner(part, 0, shape, t, at, dims(t), shape)
+	copyCorner(part, 0, shape, t, row*product(dims(t)[1:]), dims(t), shape)
 	if t.DType() == tensor.String { // a run's strings share one block
 		texts := storage.Elements[string]((*storage.Array)(part))
 		for i := range texts {

@@ -147,17 +147,22 @@ func TestRunsHaveOnlyTheAllowedSizes(t *testing.T) {
 	}
 }
 
-func TestACallOverMaxSizeRunsInParts(t *testing.T) {
-	// A table of a thousand has no row 1000, and the error says where in its run that was.
-	var failure error
-	b := watch(t, signature(t, "batching", "square"), batch.Config{MaxSize: 4, Observer: func(info batch.Info) {
-		if failure == nil {
-			failure = info.Err
-		}
-	}})
+func TestNoRunExceedsMaxSizeEvenToCheckAnother(t *testing.T) {
+	s, in := signature(t, "batching", "few"), x[float32](1, 2, 3, 4, 5, 6, 7, 8, 9)
+	require.Error(t, call(t, s, in).err)
+	for _, size := range []int{1, 4} {
+		b := watch(t, s, batch.Config{MaxSize: size})
+		gives(t, call(t, b, in), "y", []float32{3, 6, 9, 12, 15, 18, 21, 24, 27})
+		assert.NoError(t, b.runs()[0].Stopped)
+	}
+}
+
+func TestACallThatFailsInAPartIsNotRunWhole(t *testing.T) {
+	b := watch(t, signature(t, "batching", "square"), batch.Config{MaxSize: 4})
 	err := call(t, b, x[int32](0, 1, 2, 3, 4, 5, 1000)).err
-	assert.ErrorContains(t, failure, "indices[2] = 1000")
-	assert.ErrorContains(t, err, "indices[6] = 1000")
+	assert.ErrorContains(t, err, "rows 4 to 6: ")
+	assert.ErrorContains(t, err, "indices[2] = 1000")
+	assert.Len(t, b.runs(), 1)
 }
 
 func TestExamplesAndStringsAreBatched(t *testing.T) {

@@ -30,6 +30,11 @@ def batching() -> None:
         with tf.control_dependencies([tf.debugging.assert_non_negative(x)]):
             return {"y": tf.sqrt(x)}
 
+    def few(x: tf.Tensor) -> Outputs:
+        """Stands for a model that has no room for more rows."""
+        with tf.control_dependencies([tf.debugging.assert_less_equal(tf.size(x), 4)]):
+            return {"y": 3 * x}
+
     def examples(x: tf.Tensor) -> Outputs:
         features = {"age": tf.io.FixedLenFeature([], tf.int64), "name": tf.io.FixedLenFeature([], tf.string)}
         parsed = tf.io.parse_example(x, features)
@@ -50,12 +55,14 @@ def batching() -> None:
         mean=(lambda ids: {"y": tf.reduce_mean(ids, 1)}, {"ids": TOKENS}),
         count=(count, {"n": ([None], tf.int64)}),
         asserted=(asserted, {"x": ROWS}),
+        few=(few, {"x": ROWS}),
         examples=(examples, {"x": ([None], tf.string)}),
         compiled=(lambda x: {"y": compiled(x)}, {"x": ROWS}),
         # The rows of these are not independent.
         centered=(lambda x: {"y": x - tf.reduce_mean(x)}, {"x": ROWS}),
         flattened=(lambda x: {"y": tf.reshape(x, [-1])}, {"x": (None, tf.float32)}),
         summed=(lambda x: {"y": x, "sum": tf.reduce_sum(x)}, {"x": ROWS}),
+        words=(lambda x: {"y": tf.strings.split(x).to_tensor()}, {"x": ([None], tf.string)}),
         noisy=(lambda x: {"y": x + tf.random.normal(tf.shape(x))}, {"x": ROWS}),
         second=(lambda x: {"y": x + 0 * x[1]}, {"x": ROWS}),
     )

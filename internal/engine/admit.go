@@ -14,6 +14,15 @@ func (c *Call) removed() context.Context {
 	return c.member.Removed()
 }
 
+// Closing returns a channel that is closed when the call must stop waiting. A
+// member outlives its engine, which closes when the context moves.
+func (c *Call) Closing() <-chan struct{} {
+	if c.member != nil {
+		return c.member.Removed().Done()
+	}
+	return c.engine.closing
+}
+
 // admit takes the call's places, in order: the engine's users, the user's limit,
 // a core if the call is long, and the lane. Whatever it returns, dismiss undoes it.
 func (c *Call) admit() (err error) {
@@ -21,11 +30,7 @@ func (c *Call) admit() (err error) {
 	if err := e.Enter(); err != nil {
 		return err
 	}
-	var closing <-chan struct{} = e.closing
-	if c.member != nil {
-		closing = c.member.Removed().Done()
-	}
-	hasWaited := false
+	closing, hasWaited := c.Closing(), false
 	if limit := e.config.Limit; limit != nil && c.isUsers {
 		hasWaited = limit.Full()
 		if err := limit.Enter(c.ctx, closing); err != nil {
