@@ -6,6 +6,7 @@ require (
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/bep/imagemeta v1.1.0
 	github.com/gabriel-vasile/mimetype v1.4.16
+	github.com/google/pprof v0.0.0-20261213200306-ca7c90aa472b
 	github.com/google/renameio/v2 v2.0.2
 	github.com/klauspost/compress v1.20.5
 	github.com/prometheus/client_golang v1.25.0

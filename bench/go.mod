@@ -14,6 +14,7 @@ require (
 
 require (
 	github.com/bep/imagemeta v1.1.0 // indirect
+	github.com/google/pprof v0.0.0-20261213200306-ca7c90aa472b // indirect
 	github.com/klauspost/compress v1.20.5 // indirect
 	golang.org/x/mod v0.44.0 // indirect
 	golang.org/x/net v0.60.0 // indirect

@@ -96,14 +96,12 @@ func (m zooModel) load(s *fixture, dir string) loadedZooModel {
 		samples = append(samples, feeds(m.inputs(batchRows)))
 	}
 	l := loadedZooModel{dir: dir, asSaved: signature(), tfgo: tg.LoadModel(dir, []string{"serve"}, nil)}
-	l.optimized = signature(optimizing(samples)...)
+	l.optimized = signature(tf.WithOptimization(samples...))
 	if os.Getenv(onnxVariable) != "" {
 		l.onnx = new(l.loadONNX(s, m.inputs(1), 0))
 	}
 	return l
 }
-
-func optimizing(samples []tf.Tensors) []tf.Option { return nil }
 
 func (l loadedZooModel) loadONNX(s *fixture, inputs []input, threads int) onnxModel {
 	return loadONNX(s, l.dir+".onnx", inputs, outputNames(l.asSaved), threads)

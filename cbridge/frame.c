@@ -145,7 +145,8 @@ enum { DEPTH_STEP = 64, DEPTHS = 4096 };
 static __thread unsigned failed_runs;
 
 TF_Status *tb_run(tb_frame *frame, TF_Session *session, const char *options, size_t options_size,
-                  const char *inputs, const char *outputs, const char *targets, int target_count) {
+                  const char *inputs, const char *outputs, const char *targets, int target_count,
+                  TF_Buffer *metadata) {
   make_feeds(frame);
   TF_Tensor **fetched = (TF_Tensor **)frame->result_tensors;
   TF_Buffer run_options = {options, options_size, NULL};
@@ -156,7 +157,7 @@ TF_Status *tb_run(tb_frame *frame, TF_Session *session, const char *options, siz
   set_float_mode(mode | FLUSH_DENORMALS);
   tb_TF_SessionRun(session, options_size ? &run_options : NULL, (const TF_Output *)inputs,
                    (TF_Tensor **)frame->feed_tensors, frame->feed_count, (const TF_Output *)outputs, fetched,
-                   frame->result_count, (const TF_Operation *const *)targets, target_count, NULL, status);
+                   frame->result_count, (const TF_Operation *const *)targets, target_count, metadata, status);
   set_float_mode(mode);
   __asm__ volatile("" : : "r"(shift)); // or the compiler drops it
 

@@ -23,6 +23,8 @@ type Hold interface{ Drop() }
 // Frame carries one run. Set each of the Plan's inputs once, call Run at most
 // once, read the results if it succeeded, and always call Finish.
 type Frame struct {
+	Metadata *[]byte // if set, Run stores its serialized RunMetadata there
+
 	plan  *Plan
 	arena arena
 	holds []Hold
@@ -112,10 +114,18 @@ func (f *Frame) Keep(h Hold) { f.holds = append(f.holds, h) }
 
 // Run calls TF_SessionRun with serialized RunOptions, which may be empty.
 func (f *Frame) Run(s *Session, options []byte) error {
+	var metadata *C.TF_Buffer
+	if f.Metadata != nil {
+		metadata = C.tb_TF_NewBuffer()
+		defer C.tb_TF_DeleteBuffer(metadata)
+	}
 	status := C.tb_run(f.c, s.c, first(options), C.size_t(len(options)),
-		first(f.plan.Inputs), first(f.plan.Outputs), first(f.plan.Targets), C.int(len(f.plan.Targets)))
+		first(f.plan.Inputs), first(f.plan.Outputs), first(f.plan.Targets), C.int(len(f.plan.Targets)), metadata)
 	if status != nil {
 		return consumeStatus(status)
+	}
+	if metadata != nil {
+		*f.Metadata = C.GoBytes(metadata.data, C.int(metadata.length))
 	}
 	return nil
 }

@@ -67,7 +67,8 @@ typedef struct {
 // tb_run makes the feeds, runs, and describes the results. It returns NULL, or
 // a failed status that the caller deletes.
 TF_Status *tb_run(tb_frame *frame, TF_Session *session, const char *options, size_t options_size,
-                  const char *inputs, const char *outputs, const char *targets, int target_count);
+                  const char *inputs, const char *outputs, const char *targets, int target_count,
+                  TF_Buffer *metadata);
 // tb_finish deletes the frame's tensors, and frees what was given but never fed.
 void tb_finish(tb_frame *frame);
 void tb_describe(const TF_Tensor *tensor, tb_result *result);

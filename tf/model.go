@@ -40,7 +40,7 @@ func loadSavedModel(dir string, opts []Option) (*Model, error) {
 }
 
 func (o *options) modelConfig() model.Config {
-	return model.Config{Config: o.Config.Config, Tags: o.tags}
+	return model.Config{Config: o.Config.Config, Tags: o.tags, Optimize: o.optimize}
 }
 
 // Signatures lists the model's signatures, sorted by key.

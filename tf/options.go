@@ -10,6 +10,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/graphctx"
 	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/optimize"
 	"github.com/tensorbridge/tensorbridge/internal/sched"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
@@ -20,7 +21,8 @@ type Option func(*options)
 
 type options struct {
 	graphctx.Config
-	tags []string // nil for the default
+	tags     []string // nil for the default
+	optimize *optimize.Settings
 
 	use use // what is being configured
 	err error
@@ -58,6 +60,7 @@ func collectOptions(opts []Option, u use) (*options, error) {
 	}
 	o.require(!o.SharesCluster || o.Target != "", "WithClusterVariables needs WithTarget")
 	o.require(o.TargetTimeout == 0 || o.Target != "", "WithTargetTimeout needs WithTarget")
+	o.require(o.optimize == nil || o.Target == "", "WithOptimization times kernels in this process, so it cannot go with WithTarget")
 	o.require(u != forSession || o.SharesCluster || !o.ShareAll && o.SharedNames == nil,
 		"WithSharedNames applies to a session only under WithClusterVariables")
 	return o, o.err

@@ -32,6 +32,8 @@ type Call struct {
 	Out  []*tensor.Tensor // by output; nil where a tensor of Into was filled
 	View bool             // leave the results in TensorFlow's memory, until End
 	Via  Joiner           // if set, it takes the call once the arguments are checked
+	// Trace, if set, gets a serialized RunMetadata with the time of each op.
+	Trace *[]byte
 
 	ctx     context.Context
 	isUsers bool             // our own calls pass by the user's limit and the observer
@@ -117,6 +119,9 @@ func (c *Call) RunAlone() error {
 	if c.member != nil {
 		return c.runAsMember()
 	}
+	if faster := c.fastest(); faster != c.Prepared {
+		return c.runRewritten(faster)
+	}
 	return c.runChecked()
 }
 
@@ -150,6 +155,7 @@ func (c *Call) runChecked() error {
 		c.engine.dropLateRuns(c.route.mayShareIterator)
 	}
 	c.run.frame, c.leavesEarly = cbridge.NewFrame(c.route.plan), c.mayLeaveEarly()
+	c.run.frame.Metadata = c.Trace
 	if err := c.feed(); err != nil {
 		return err
 	}

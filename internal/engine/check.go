@@ -106,7 +106,8 @@ func (c *Call) checkArguments() error {
 		if in.DType == tensor.Bool && layout.Data != nil && !storage.AllBools((*storage.Array)(t).Bytes(1)) {
 			return errs.Inputf(in.Name, "input %q holds a bool whose byte is neither 0 nor 1", in.Name)
 		}
-		c.measure(t, layout)
+		bytes, count := native.Measure(t)
+		c.inputBytes, c.largestCount = c.inputBytes+bytes, max(c.largestCount, count)
 	}
 	for i, t := range c.Into {
 		if t != nil {

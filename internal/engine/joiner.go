@@ -15,7 +15,7 @@ type Joiner interface {
 
 // Estimate returns how long a checked call is expected to run.
 func (c *Call) Estimate() sched.Estimate {
-	return c.route.timings.Class(c.inputBytes, c.largestCount).Estimate()
+	return c.fastest().route.timings.Class(c.inputBytes, c.largestCount).Estimate()
 }
 
 // Info returns what the observer will be told, for a Joiner to add to.

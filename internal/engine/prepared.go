@@ -57,7 +57,8 @@ func (ports Ports) assignSlots() []graphdef.Endpoint {
 type Request struct {
 	Key             string // names the call in errors, and to the observer
 	Inputs, Outputs Ports
-	Targets         []string // nodes that run for their effects
+	Targets         []string  // nodes that run for their effects
+	Rewrites        []Rewrite // the first that suits a call runs in its place
 }
 
 // Options varies a prepared call. Package tf documents each.
@@ -83,6 +84,7 @@ type Prepared struct {
 	inputs, outputs Ports
 	flags           Flags
 	couldKeepInputs bool
+	rewrites        []rewritten
 
 	member Member                    // nil outside a graph context
 	latest *atomic.Pointer[Prepared] // with a member: this call on the last engine that it ran on
@@ -115,7 +117,13 @@ func (e *Engine) Prepare(req Request, o Options) (*Prepared, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.prepareRewritesLocked(req); err != nil {
+		return nil, err
+	}
 	p.outputs = outputs[:asked]
+	for _, r := range p.rewrites {
+		r.prepared.outputs = r.prepared.outputs[:asked]
+	}
 	return p, nil
 }
 
@@ -246,7 +254,17 @@ func (p *Prepared) CheckComplete() error {
 func (p *Prepared) Warm() bool { return p.route.timings.Warm() }
 
 // Compile does the slow part of a first call, and runs none of the graph's ops.
-func (p *Prepared) Compile(ctx context.Context) error { return p.engine.compile(ctx, p.route) }
+func (p *Prepared) Compile(ctx context.Context) error {
+	for _, r := range p.rewrites {
+		if err := r.prepared.Compile(ctx); err != nil {
+			return err
+		}
+	}
+	if len(p.rewrites) > 0 { // few calls need the graph as saved
+		return nil
+	}
+	return p.engine.compile(ctx, p.route)
+}
 
 // Run makes a call for our own purposes. The observer does not see it, and the
 // user's limit does not count it.

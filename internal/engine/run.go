@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -42,17 +43,25 @@ func (r *run) execute(stop context.Context) error {
 // thread, where TensorFlow runs each on top of the last one's stack.
 const maxInlineCalls = 500
 
+// traceOps is the trace level at which TensorFlow times each op.
+const traceOps = 1
+
+var traced = native.RunOptions(&tfpb.RunOptions{TraceLevel: traceOps})
+
 func (r *run) executeQuick() error {
 	l, mode, chosen := r.engine.lanes, sched.Inline, false
 	switch {
 	case r.forcePool || r.route.Calls > maxInlineCalls:
 		mode = sched.Pooled
-	case !l.neverPool && r.route.lane.Running() < l.cores: // else no core is free to run a branch
+	case !l.neverPool && r.frame.Metadata == nil && r.route.lane.Running() < l.cores: // else no core is free to run a branch
 		mode, chosen = r.class.Choose(), true
 	}
 	var options []byte
 	if mode == sched.Inline {
 		options = native.Inline
+	}
+	if r.frame.Metadata != nil { // its time would mislead the scheduler
+		return r.frame.Run(r.engine.session.Native, slices.Concat(options, traced))
 	}
 	start := sched.Now()
 	if err := r.frame.Run(r.engine.session.Native, options); err != nil {
@@ -68,6 +77,9 @@ func (r *run) executeQuick() error {
 func (r *run) executeWaiting(stop context.Context) error {
 	e, l := r.engine, r.engine.lanes
 	options := &tfpb.RunOptions{TimeoutInMs: e.timeoutFor(stop).Milliseconds()}
+	if r.frame.Metadata != nil {
+		options.TraceLevel = traceOps
+	}
 	if l.pools != nil {
 		e.session.RanQueues.Store(true) // if only its interrupt's
 		if r.route.HeldThreads > 0 {

@@ -38,6 +38,14 @@ func Types(dtypes ...tensor.DType) *tfpb.AttrValue {
 	return List(&tfpb.AttrValue_ListValue{Type: lists.Map(dtypes, func(dt tensor.DType) int32 { return int32(dt) })})
 }
 
+// Ints returns a list(int) attribute.
+func Ints(values ...int64) *tfpb.AttrValue { return List(&tfpb.AttrValue_ListValue{I: values}) }
+
+// Strings returns a list(string) attribute.
+func Strings(values ...string) *tfpb.AttrValue {
+	return List(&tfpb.AttrValue_ListValue{S: lists.Map(values, func(s string) []byte { return []byte(s) })})
+}
+
 // List returns a list attribute.
 func List(list *tfpb.AttrValue_ListValue) *tfpb.AttrValue {
 	return &tfpb.AttrValue{Value: &tfpb.AttrValue_List{List: list}}

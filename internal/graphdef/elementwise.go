@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
 // elementwiseOps compute each element of their output from the same element of
@@ -89,4 +90,33 @@ func (w elementwiseWalk) through(a argument) bool {
 		w.arguments[a] = w.from(inputs[a.index].Name, readersOf(f.NodeDef))
 	}
 	return w.arguments[a]
+}
+
+// CouldBroadcast reports whether an elementwise op could make something larger
+// than any input, from the inputs and from weights that fit the declared shape.
+// A column beside a row would give their outer product: a wrong answer, of any size.
+func (s *Spec) CouldBroadcast(inputs []*tensor.Tensor) bool {
+	var sizes []int64 // of the broadcast, from the last axis
+	largest := 0.0
+	add := func(shape []int64, onlyIfOne bool) {
+		elements := 1.0
+		for axis := range shape {
+			size := max(shape[len(shape)-1-axis], 1)
+			if elements *= float64(size); axis == len(sizes) {
+				sizes = append(sizes, size)
+			} else if sizes[axis] == 1 || !onlyIfOne {
+				sizes[axis] = max(sizes[axis], size)
+			}
+		}
+		largest = max(largest, elements)
+	}
+	for _, t := range inputs {
+		add(t.Shape(), false)
+	}
+	add(s.Shape, true)
+	elements := 1.0
+	for _, size := range sizes {
+		elements *= float64(size)
+	}
+	return elements > largest
 }

@@ -135,7 +135,7 @@ func (x *Index) functionTraitsLocked(name string, bodies map[string]*tfpb.Functi
 	for _, node := range body.NodeDef {
 		t.merge(x.traitsAmongLocked(node, body.NodeDef, bodies))
 	}
-	if x.uses[name] = nil; !isCompiled("", body.Attr) {
+	if x.uses[name] = nil; !IsCompiled("", body.Attr) {
 		x.uses[name] = slices.Compact(lists.Map(body.NodeDef, useOf))
 	}
 	t.Takes = takesOfFunction(t.Takes, body)

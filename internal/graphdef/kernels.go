@@ -38,7 +38,7 @@ type use struct {
 }
 
 func useOf(node *tfpb.NodeDef) use {
-	if isCompiled(node.Op, node.Attr) { // XLA has kernels of its own
+	if IsCompiled(node.Op, node.Attr) { // XLA has kernels of its own
 		return use{}
 	}
 	return use{Callee(node), tensor.DType(node.Attr["T"].GetType())}

@@ -79,12 +79,13 @@ func (t *Traits) adjustForXLA(opType string, attrs Attrs) {
 	if opType == "XlaCallModule" && bytes.Contains(attrs["module"].GetS(), []byte("while")) {
 		t.Loops, t.HeldThreads = true, 1
 	}
-	if isCompiled(opType, attrs) {
+	if IsCompiled(opType, attrs) {
 		t.KeepsFeeds, t.Unstoppable = true, t.Loops
 	}
 }
 
-func isCompiled(opType string, attrs Attrs) bool {
+// IsCompiled reports whether XLA compiles a node, or a function if opType is empty.
+func IsCompiled(opType string, attrs Attrs) bool {
 	return attrs["_XlaMustCompile"].GetB() || attrs["_XlaCompile"].GetB() || strings.HasPrefix(opType, "Xla") && compiledOps.MatchString(opType)
 }
 

@@ -16,6 +16,13 @@ func (m *Model) Save(ctx context.Context, prefix string) error {
 	if !m.loaded() {
 		return errNoModel
 	}
+	if err := m.checkNoneFixed(); err != nil {
+		return err
+	}
+	return m.save(ctx, prefix)
+}
+
+func (m *Model) save(ctx context.Context, prefix string) error {
 	return checkpoint.Write(prefix, func(staged string) error {
 		if assigns := m.kerasCopyAssigns(); len(assigns) > 0 {
 			if err := m.engine.RunTargets(ctx, nil, assigns...); err != nil {
@@ -51,6 +58,9 @@ func (m *Model) kerasCopyAssigns() (assigns []string) {
 func (m *Model) Restore(ctx context.Context, prefix string) error {
 	if !m.loaded() {
 		return errNoModel
+	}
+	if err := m.checkNoneFixed(); err != nil {
+		return err
 	}
 	return checkpoint.Read(prefix,
 		func(prefix string) error { return m.validateRestore(ctx, prefix) },

@@ -32,7 +32,7 @@ func (m *Model) Export(ctx context.Context, dir string) error {
 	case m.Closed():
 		return errs.ErrModelClosed
 	}
-	return m.file.Export(ctx, dir, func(prefix string) error { return m.Save(ctx, prefix) })
+	return m.file.Export(ctx, dir, func(prefix string) error { return m.save(ctx, prefix) })
 }
 
 // Extract returns a signature, and as much of the model and its present state as
@@ -117,7 +117,7 @@ func (m *Model) extractTables(ctx context.Context, c *savedmodel.Contents) error
 	if err := m.engine.Graph().Add(reading.List...); err != nil {
 		return err
 	}
-	read, err := m.Prepare(nil, fetches, nil, engine.Options{Flags: engine.Flags{KeepAll: true}})
+	read, err := engine.NewSession(m.engine).Prepare(nil, fetches, nil, engine.Options{Flags: engine.Flags{KeepAll: true}})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/internal/optimize"
 	"github.com/tensorbridge/tensorbridge/internal/savedmodel"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -18,7 +19,8 @@ import (
 // Config says how to load a model.
 type Config struct {
 	engine.Config
-	Tags []string // nil for the default
+	Tags     []string           // nil for the default
+	Optimize *optimize.Settings // nil to run the graph as saved
 }
 
 // Model is a loaded SavedModel. It has no exported field, because tf.Model is
@@ -29,6 +31,7 @@ type Model struct {
 	signatures map[string]*signature
 	defaultKey string
 	variables  func() *variables.Set
+	optimized  *optimize.Result // nil unless that was asked for
 }
 
 const servingDefault = savedmodel.DefaultSignature
@@ -57,6 +60,9 @@ func open(file *savedmodel.File, c Config) (*Model, error) {
 	m.variables = sync.OnceValue(m.findVariables)
 	if err := m.start(); err != nil {
 		return nil, errors.Join(file.Explain(err), e.Close())
+	}
+	if err := m.optimize(c.Optimize); err != nil {
+		return nil, errors.Join(err, e.Close())
 	}
 	return m, nil
 }
@@ -136,7 +142,16 @@ func (m *Model) Prepare(feeds, fetches, targets []string, o engine.Options) (*en
 	if !m.loaded() {
 		return nil, errNoModel
 	}
-	return engine.NewSession(m.engine).Prepare(feeds, fetches, targets, o)
+	p, err := engine.NewSession(m.engine).Prepare(feeds, fetches, targets, o)
+	if err != nil {
+		return nil, err
+	}
+	if p.Traits().ChangesState {
+		if err := m.checkReachesNoFixed(slices.Concat(fetches, targets)); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
 }
 
 // Variables lists the variables that the signatures use, or all if there are no signatures.
@@ -159,6 +174,9 @@ func (m *Model) Get(ctx context.Context, name string) (*tensor.Tensor, error) {
 func (m *Model) Put(ctx context.Context, name string, t *tensor.Tensor) error {
 	if !m.loaded() {
 		return errNoModel
+	}
+	if err := m.checkNotFixed(name); err != nil {
+		return err
 	}
 	return m.variables().Put(ctx, name, t)
 }

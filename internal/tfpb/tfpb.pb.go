@@ -1700,6 +1700,7 @@ func (x *ThreadPoolOption) GetGlobalName() string {
 
 type RunOptions struct {
 	state                 protoimpl.MessageState `protogen:"open.v1"`
+	TraceLevel            int32                  `protobuf:"varint,1,opt,name=trace_level,json=traceLevel,proto3" json:"trace_level,omitempty"`
 	TimeoutInMs           int64                  `protobuf:"varint,2,opt,name=timeout_in_ms,json=timeoutInMs,proto3" json:"timeout_in_ms,omitempty"`
 	InterOpThreadPool     int32                  `protobuf:"varint,3,opt,name=inter_op_thread_pool,json=interOpThreadPool,proto3" json:"inter_op_thread_pool,omitempty"`
 	OutputPartitionGraphs bool                   `protobuf:"varint,5,opt,name=output_partition_graphs,json=outputPartitionGraphs,proto3" json:"output_partition_graphs,omitempty"`
@@ -1737,6 +1738,13 @@ func (*RunOptions) Descriptor() ([]byte, []int) {
 	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{24}
 }
 
+func (x *RunOptions) GetTraceLevel() int32 {
+	if x != nil {
+		return x.TraceLevel
+	}
+	return 0
+}
+
 func (x *RunOptions) GetTimeoutInMs() int64 {
 	if x != nil {
 		return x.TimeoutInMs
@@ -1758,8 +1766,53 @@ func (x *RunOptions) GetOutputPartitionGraphs() bool {
 	return false
 }
 
+type StepStats struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	DevStats      []*StepStats_Device    `protobuf:"bytes,1,rep,name=dev_stats,json=devStats,proto3" json:"dev_stats,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepStats) Reset() {
+	*x = StepStats{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepStats) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepStats) ProtoMessage() {}
+
+func (x *StepStats) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepStats.ProtoReflect.Descriptor instead.
+func (*StepStats) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *StepStats) GetDevStats() []*StepStats_Device {
+	if x != nil {
+		return x.DevStats
+	}
+	return nil
+}
+
 type RunMetadata struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
+	StepStats       *StepStats             `protobuf:"bytes,1,opt,name=step_stats,json=stepStats,proto3" json:"step_stats,omitempty"`
 	PartitionGraphs []*GraphDef            `protobuf:"bytes,3,rep,name=partition_graphs,json=partitionGraphs,proto3" json:"partition_graphs,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
@@ -1767,7 +1820,7 @@ type RunMetadata struct {
 
 func (x *RunMetadata) Reset() {
 	*x = RunMetadata{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[25]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1779,7 +1832,7 @@ func (x *RunMetadata) String() string {
 func (*RunMetadata) ProtoMessage() {}
 
 func (x *RunMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[25]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1792,7 +1845,14 @@ func (x *RunMetadata) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunMetadata.ProtoReflect.Descriptor instead.
 func (*RunMetadata) Descriptor() ([]byte, []int) {
-	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{25}
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *RunMetadata) GetStepStats() *StepStats {
+	if x != nil {
+		return x.StepStats
+	}
+	return nil
 }
 
 func (x *RunMetadata) GetPartitionGraphs() []*GraphDef {
@@ -1818,7 +1878,7 @@ type AttrValue_ListValue struct {
 
 func (x *AttrValue_ListValue) Reset() {
 	*x = AttrValue_ListValue{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[27]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1830,7 +1890,7 @@ func (x *AttrValue_ListValue) String() string {
 func (*AttrValue_ListValue) ProtoMessage() {}
 
 func (x *AttrValue_ListValue) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[27]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +1971,7 @@ type TensorShape_Dim struct {
 
 func (x *TensorShape_Dim) Reset() {
 	*x = TensorShape_Dim{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[29]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1923,7 +1983,7 @@ func (x *TensorShape_Dim) String() string {
 func (*TensorShape_Dim) ProtoMessage() {}
 
 func (x *TensorShape_Dim) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[29]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1956,7 +2016,7 @@ type FunctionDefLibrary_GradientDef struct {
 
 func (x *FunctionDefLibrary_GradientDef) Reset() {
 	*x = FunctionDefLibrary_GradientDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1968,7 +2028,7 @@ func (x *FunctionDefLibrary_GradientDef) String() string {
 func (*FunctionDefLibrary_GradientDef) ProtoMessage() {}
 
 func (x *FunctionDefLibrary_GradientDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[30]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2007,7 +2067,7 @@ type FunctionDefLibrary_RegisteredGradient struct {
 
 func (x *FunctionDefLibrary_RegisteredGradient) Reset() {
 	*x = FunctionDefLibrary_RegisteredGradient{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2079,7 @@ func (x *FunctionDefLibrary_RegisteredGradient) String() string {
 func (*FunctionDefLibrary_RegisteredGradient) ProtoMessage() {}
 
 func (x *FunctionDefLibrary_RegisteredGradient) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[31]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2052,7 +2112,7 @@ type FunctionDef_ArgAttrs struct {
 
 func (x *FunctionDef_ArgAttrs) Reset() {
 	*x = FunctionDef_ArgAttrs{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[33]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2064,7 +2124,7 @@ func (x *FunctionDef_ArgAttrs) String() string {
 func (*FunctionDef_ArgAttrs) ProtoMessage() {}
 
 func (x *FunctionDef_ArgAttrs) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[33]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2101,7 +2161,7 @@ type OpDef_ArgDef struct {
 
 func (x *OpDef_ArgDef) Reset() {
 	*x = OpDef_ArgDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2113,7 +2173,7 @@ func (x *OpDef_ArgDef) String() string {
 func (*OpDef_ArgDef) ProtoMessage() {}
 
 func (x *OpDef_ArgDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[39]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2185,7 +2245,7 @@ type OpDef_AttrDef struct {
 
 func (x *OpDef_AttrDef) Reset() {
 	*x = OpDef_AttrDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2197,7 +2257,7 @@ func (x *OpDef_AttrDef) String() string {
 func (*OpDef_AttrDef) ProtoMessage() {}
 
 func (x *OpDef_AttrDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[40]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2264,7 +2324,7 @@ type OpDef_Deprecation struct {
 
 func (x *OpDef_Deprecation) Reset() {
 	*x = OpDef_Deprecation{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2276,7 +2336,7 @@ func (x *OpDef_Deprecation) String() string {
 func (*OpDef_Deprecation) ProtoMessage() {}
 
 func (x *OpDef_Deprecation) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[41]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2309,7 +2369,7 @@ type KernelDef_Constraint struct {
 
 func (x *KernelDef_Constraint) Reset() {
 	*x = KernelDef_Constraint{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2321,7 +2381,7 @@ func (x *KernelDef_Constraint) String() string {
 func (*KernelDef_Constraint) ProtoMessage() {}
 
 func (x *KernelDef_Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[42]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2361,7 +2421,7 @@ type TrackableObjectGraph_SerializedTensor struct {
 
 func (x *TrackableObjectGraph_SerializedTensor) Reset() {
 	*x = TrackableObjectGraph_SerializedTensor{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2373,7 +2433,7 @@ func (x *TrackableObjectGraph_SerializedTensor) String() string {
 func (*TrackableObjectGraph_SerializedTensor) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_SerializedTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[43]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2412,7 +2472,7 @@ type TrackableObjectGraph_TrackableObject struct {
 
 func (x *TrackableObjectGraph_TrackableObject) Reset() {
 	*x = TrackableObjectGraph_TrackableObject{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2424,7 +2484,7 @@ func (x *TrackableObjectGraph_TrackableObject) String() string {
 func (*TrackableObjectGraph_TrackableObject) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[44]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2457,7 +2517,7 @@ type MetaGraphDef_MetaInfoDef struct {
 
 func (x *MetaGraphDef_MetaInfoDef) Reset() {
 	*x = MetaGraphDef_MetaInfoDef{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2469,7 +2529,7 @@ func (x *MetaGraphDef_MetaInfoDef) String() string {
 func (*MetaGraphDef_MetaInfoDef) ProtoMessage() {}
 
 func (x *MetaGraphDef_MetaInfoDef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[45]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2508,7 +2568,7 @@ type CollectionDef_NodeList struct {
 
 func (x *CollectionDef_NodeList) Reset() {
 	*x = CollectionDef_NodeList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2520,7 +2580,7 @@ func (x *CollectionDef_NodeList) String() string {
 func (*CollectionDef_NodeList) ProtoMessage() {}
 
 func (x *CollectionDef_NodeList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[48]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2552,7 +2612,7 @@ type CollectionDef_BytesList struct {
 
 func (x *CollectionDef_BytesList) Reset() {
 	*x = CollectionDef_BytesList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2564,7 +2624,7 @@ func (x *CollectionDef_BytesList) String() string {
 func (*CollectionDef_BytesList) ProtoMessage() {}
 
 func (x *CollectionDef_BytesList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[49]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2596,7 +2656,7 @@ type CollectionDef_Any struct {
 
 func (x *CollectionDef_Any) Reset() {
 	*x = CollectionDef_Any{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[50]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2608,7 +2668,7 @@ func (x *CollectionDef_Any) String() string {
 func (*CollectionDef_Any) ProtoMessage() {}
 
 func (x *CollectionDef_Any) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[50]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2640,7 +2700,7 @@ type CollectionDef_AnyList struct {
 
 func (x *CollectionDef_AnyList) Reset() {
 	*x = CollectionDef_AnyList{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[51]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2652,7 +2712,7 @@ func (x *CollectionDef_AnyList) String() string {
 func (*CollectionDef_AnyList) ProtoMessage() {}
 
 func (x *CollectionDef_AnyList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[51]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2686,7 +2746,7 @@ type TensorInfo_CooSparse struct {
 
 func (x *TensorInfo_CooSparse) Reset() {
 	*x = TensorInfo_CooSparse{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[55]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2698,7 +2758,7 @@ func (x *TensorInfo_CooSparse) String() string {
 func (*TensorInfo_CooSparse) ProtoMessage() {}
 
 func (x *TensorInfo_CooSparse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[55]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2747,7 +2807,7 @@ type TensorInfo_TypeSpec struct {
 
 func (x *TensorInfo_TypeSpec) Reset() {
 	*x = TensorInfo_TypeSpec{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[56]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2759,7 +2819,7 @@ func (x *TensorInfo_TypeSpec) String() string {
 func (*TensorInfo_TypeSpec) ProtoMessage() {}
 
 func (x *TensorInfo_TypeSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[56]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2813,7 +2873,7 @@ type TensorInfo_CompositeTensor struct {
 
 func (x *TensorInfo_CompositeTensor) Reset() {
 	*x = TensorInfo_CompositeTensor{}
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[57]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2825,7 +2885,7 @@ func (x *TensorInfo_CompositeTensor) String() string {
 func (*TensorInfo_CompositeTensor) ProtoMessage() {}
 
 func (x *TensorInfo_CompositeTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_tfpb_tfpb_proto_msgTypes[57]
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2851,6 +2911,118 @@ func (x *TensorInfo_CompositeTensor) GetTypeSpec() *TensorInfo_TypeSpec {
 func (x *TensorInfo_CompositeTensor) GetComponents() []*TensorInfo {
 	if x != nil {
 		return x.Components
+	}
+	return nil
+}
+
+type StepStats_Node struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	NodeName        string                 `protobuf:"bytes,1,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
+	TimelineLabel   string                 `protobuf:"bytes,8,opt,name=timeline_label,json=timelineLabel,proto3" json:"timeline_label,omitempty"`
+	OpStartRelNanos int64                  `protobuf:"varint,14,opt,name=op_start_rel_nanos,json=opStartRelNanos,proto3" json:"op_start_rel_nanos,omitempty"`
+	OpEndRelNanos   int64                  `protobuf:"varint,15,opt,name=op_end_rel_nanos,json=opEndRelNanos,proto3" json:"op_end_rel_nanos,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *StepStats_Node) Reset() {
+	*x = StepStats_Node{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepStats_Node) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepStats_Node) ProtoMessage() {}
+
+func (x *StepStats_Node) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepStats_Node.ProtoReflect.Descriptor instead.
+func (*StepStats_Node) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{25, 0}
+}
+
+func (x *StepStats_Node) GetNodeName() string {
+	if x != nil {
+		return x.NodeName
+	}
+	return ""
+}
+
+func (x *StepStats_Node) GetTimelineLabel() string {
+	if x != nil {
+		return x.TimelineLabel
+	}
+	return ""
+}
+
+func (x *StepStats_Node) GetOpStartRelNanos() int64 {
+	if x != nil {
+		return x.OpStartRelNanos
+	}
+	return 0
+}
+
+func (x *StepStats_Node) GetOpEndRelNanos() int64 {
+	if x != nil {
+		return x.OpEndRelNanos
+	}
+	return 0
+}
+
+type StepStats_Device struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	NodeStats     []*StepStats_Node      `protobuf:"bytes,2,rep,name=node_stats,json=nodeStats,proto3" json:"node_stats,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepStats_Device) Reset() {
+	*x = StepStats_Device{}
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[61]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepStats_Device) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepStats_Device) ProtoMessage() {}
+
+func (x *StepStats_Device) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_tfpb_tfpb_proto_msgTypes[61]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepStats_Device.ProtoReflect.Descriptor instead.
+func (*StepStats_Device) Descriptor() ([]byte, []int) {
+	return file_internal_tfpb_tfpb_proto_rawDescGZIP(), []int{25, 1}
+}
+
+func (x *StepStats_Device) GetNodeStats() []*StepStats_Node {
+	if x != nil {
+		return x.NodeStats
 	}
 	return nil
 }
@@ -3111,13 +3283,27 @@ const file_internal_tfpb_tfpb_proto_rawDesc = "" +
 	"\vnum_threads\x18\x01 \x01(\x05R\n" +
 	"numThreads\x12\x1f\n" +
 	"\vglobal_name\x18\x02 \x01(\tR\n" +
-	"globalName\"\x99\x01\n" +
+	"globalName\"\xba\x01\n" +
 	"\n" +
-	"RunOptions\x12\"\n" +
+	"RunOptions\x12\x1f\n" +
+	"\vtrace_level\x18\x01 \x01(\x05R\n" +
+	"traceLevel\x12\"\n" +
 	"\rtimeout_in_ms\x18\x02 \x01(\x03R\vtimeoutInMs\x12/\n" +
 	"\x14inter_op_thread_pool\x18\x03 \x01(\x05R\x11interOpThreadPool\x126\n" +
-	"\x17output_partition_graphs\x18\x05 \x01(\bR\x15outputPartitionGraphs\"U\n" +
-	"\vRunMetadata\x12F\n" +
+	"\x17output_partition_graphs\x18\x05 \x01(\bR\x15outputPartitionGraphs\"\xbc\x02\n" +
+	"\tStepStats\x12@\n" +
+	"\tdev_stats\x18\x01 \x03(\v2#.tensorbridge.tfpb.StepStats.DeviceR\bdevStats\x1a\xa0\x01\n" +
+	"\x04Node\x12\x1b\n" +
+	"\tnode_name\x18\x01 \x01(\tR\bnodeName\x12%\n" +
+	"\x0etimeline_label\x18\b \x01(\tR\rtimelineLabel\x12+\n" +
+	"\x12op_start_rel_nanos\x18\x0e \x01(\x03R\x0fopStartRelNanos\x12'\n" +
+	"\x10op_end_rel_nanos\x18\x0f \x01(\x03R\ropEndRelNanos\x1aJ\n" +
+	"\x06Device\x12@\n" +
+	"\n" +
+	"node_stats\x18\x02 \x03(\v2!.tensorbridge.tfpb.StepStats.NodeR\tnodeStats\"\x92\x01\n" +
+	"\vRunMetadata\x12;\n" +
+	"\n" +
+	"step_stats\x18\x01 \x01(\v2\x1c.tensorbridge.tfpb.StepStatsR\tstepStats\x12F\n" +
 	"\x10partition_graphs\x18\x03 \x03(\v2\x1b.tensorbridge.tfpb.GraphDefR\x0fpartitionGraphsB4Z2github.com/tensorbridge/tensorbridge/internal/tfpbb\x06proto3"
 
 var (
@@ -3132,7 +3318,7 @@ func file_internal_tfpb_tfpb_proto_rawDescGZIP() []byte {
 	return file_internal_tfpb_tfpb_proto_rawDescData
 }
 
-var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
+var file_internal_tfpb_tfpb_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
 var file_internal_tfpb_tfpb_proto_goTypes = []any{
 	(*GraphDef)(nil),                       // 0: tensorbridge.tfpb.GraphDef
 	(*VersionDef)(nil),                     // 1: tensorbridge.tfpb.VersionDef
@@ -3159,114 +3345,120 @@ var file_internal_tfpb_tfpb_proto_goTypes = []any{
 	(*GPUOptions)(nil),                     // 22: tensorbridge.tfpb.GPUOptions
 	(*ThreadPoolOption)(nil),               // 23: tensorbridge.tfpb.ThreadPoolOption
 	(*RunOptions)(nil),                     // 24: tensorbridge.tfpb.RunOptions
-	(*RunMetadata)(nil),                    // 25: tensorbridge.tfpb.RunMetadata
-	nil,                                    // 26: tensorbridge.tfpb.NodeDef.AttrEntry
-	(*AttrValue_ListValue)(nil),            // 27: tensorbridge.tfpb.AttrValue.ListValue
-	nil,                                    // 28: tensorbridge.tfpb.NameAttrList.AttrEntry
-	(*TensorShape_Dim)(nil),                // 29: tensorbridge.tfpb.TensorShape.Dim
-	(*FunctionDefLibrary_GradientDef)(nil), // 30: tensorbridge.tfpb.FunctionDefLibrary.GradientDef
-	(*FunctionDefLibrary_RegisteredGradient)(nil), // 31: tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
-	nil,                          // 32: tensorbridge.tfpb.FunctionDef.AttrEntry
-	(*FunctionDef_ArgAttrs)(nil), // 33: tensorbridge.tfpb.FunctionDef.ArgAttrs
-	nil,                          // 34: tensorbridge.tfpb.FunctionDef.RetEntry
-	nil,                          // 35: tensorbridge.tfpb.FunctionDef.ControlRetEntry
-	nil,                          // 36: tensorbridge.tfpb.FunctionDef.ArgAttrEntry
-	nil,                          // 37: tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
-	nil,                          // 38: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
-	(*OpDef_ArgDef)(nil),         // 39: tensorbridge.tfpb.OpDef.ArgDef
-	(*OpDef_AttrDef)(nil),        // 40: tensorbridge.tfpb.OpDef.AttrDef
-	(*OpDef_Deprecation)(nil),    // 41: tensorbridge.tfpb.OpDef.Deprecation
-	(*KernelDef_Constraint)(nil), // 42: tensorbridge.tfpb.KernelDef.Constraint
-	(*TrackableObjectGraph_SerializedTensor)(nil), // 43: tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
-	(*TrackableObjectGraph_TrackableObject)(nil),  // 44: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
-	(*MetaGraphDef_MetaInfoDef)(nil),              // 45: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
-	nil,                                           // 46: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	nil,                                           // 47: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	(*CollectionDef_NodeList)(nil),                // 48: tensorbridge.tfpb.CollectionDef.NodeList
-	(*CollectionDef_BytesList)(nil),               // 49: tensorbridge.tfpb.CollectionDef.BytesList
-	(*CollectionDef_Any)(nil),                     // 50: tensorbridge.tfpb.CollectionDef.Any
-	(*CollectionDef_AnyList)(nil),                 // 51: tensorbridge.tfpb.CollectionDef.AnyList
-	nil,                                           // 52: tensorbridge.tfpb.SignatureDef.InputsEntry
-	nil,                                           // 53: tensorbridge.tfpb.SignatureDef.OutputsEntry
-	nil,                                           // 54: tensorbridge.tfpb.SignatureDef.DefaultsEntry
-	(*TensorInfo_CooSparse)(nil),                  // 55: tensorbridge.tfpb.TensorInfo.CooSparse
-	(*TensorInfo_TypeSpec)(nil),                   // 56: tensorbridge.tfpb.TensorInfo.TypeSpec
-	(*TensorInfo_CompositeTensor)(nil),            // 57: tensorbridge.tfpb.TensorInfo.CompositeTensor
-	nil,                                           // 58: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	(*StepStats)(nil),                      // 25: tensorbridge.tfpb.StepStats
+	(*RunMetadata)(nil),                    // 26: tensorbridge.tfpb.RunMetadata
+	nil,                                    // 27: tensorbridge.tfpb.NodeDef.AttrEntry
+	(*AttrValue_ListValue)(nil),            // 28: tensorbridge.tfpb.AttrValue.ListValue
+	nil,                                    // 29: tensorbridge.tfpb.NameAttrList.AttrEntry
+	(*TensorShape_Dim)(nil),                // 30: tensorbridge.tfpb.TensorShape.Dim
+	(*FunctionDefLibrary_GradientDef)(nil), // 31: tensorbridge.tfpb.FunctionDefLibrary.GradientDef
+	(*FunctionDefLibrary_RegisteredGradient)(nil), // 32: tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
+	nil,                          // 33: tensorbridge.tfpb.FunctionDef.AttrEntry
+	(*FunctionDef_ArgAttrs)(nil), // 34: tensorbridge.tfpb.FunctionDef.ArgAttrs
+	nil,                          // 35: tensorbridge.tfpb.FunctionDef.RetEntry
+	nil,                          // 36: tensorbridge.tfpb.FunctionDef.ControlRetEntry
+	nil,                          // 37: tensorbridge.tfpb.FunctionDef.ArgAttrEntry
+	nil,                          // 38: tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	nil,                          // 39: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	(*OpDef_ArgDef)(nil),         // 40: tensorbridge.tfpb.OpDef.ArgDef
+	(*OpDef_AttrDef)(nil),        // 41: tensorbridge.tfpb.OpDef.AttrDef
+	(*OpDef_Deprecation)(nil),    // 42: tensorbridge.tfpb.OpDef.Deprecation
+	(*KernelDef_Constraint)(nil), // 43: tensorbridge.tfpb.KernelDef.Constraint
+	(*TrackableObjectGraph_SerializedTensor)(nil), // 44: tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	(*TrackableObjectGraph_TrackableObject)(nil),  // 45: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	(*MetaGraphDef_MetaInfoDef)(nil),              // 46: tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	nil,                                           // 47: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	nil,                                           // 48: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	(*CollectionDef_NodeList)(nil),                // 49: tensorbridge.tfpb.CollectionDef.NodeList
+	(*CollectionDef_BytesList)(nil),               // 50: tensorbridge.tfpb.CollectionDef.BytesList
+	(*CollectionDef_Any)(nil),                     // 51: tensorbridge.tfpb.CollectionDef.Any
+	(*CollectionDef_AnyList)(nil),                 // 52: tensorbridge.tfpb.CollectionDef.AnyList
+	nil,                                           // 53: tensorbridge.tfpb.SignatureDef.InputsEntry
+	nil,                                           // 54: tensorbridge.tfpb.SignatureDef.OutputsEntry
+	nil,                                           // 55: tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	(*TensorInfo_CooSparse)(nil),                  // 56: tensorbridge.tfpb.TensorInfo.CooSparse
+	(*TensorInfo_TypeSpec)(nil),                   // 57: tensorbridge.tfpb.TensorInfo.TypeSpec
+	(*TensorInfo_CompositeTensor)(nil),            // 58: tensorbridge.tfpb.TensorInfo.CompositeTensor
+	nil,                                           // 59: tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	(*StepStats_Node)(nil),                        // 60: tensorbridge.tfpb.StepStats.Node
+	(*StepStats_Device)(nil),                      // 61: tensorbridge.tfpb.StepStats.Device
 }
 var file_internal_tfpb_tfpb_proto_depIdxs = []int32{
 	2,  // 0: tensorbridge.tfpb.GraphDef.node:type_name -> tensorbridge.tfpb.NodeDef
 	6,  // 1: tensorbridge.tfpb.GraphDef.library:type_name -> tensorbridge.tfpb.FunctionDefLibrary
 	1,  // 2: tensorbridge.tfpb.GraphDef.versions:type_name -> tensorbridge.tfpb.VersionDef
-	26, // 3: tensorbridge.tfpb.NodeDef.attr:type_name -> tensorbridge.tfpb.NodeDef.AttrEntry
-	27, // 4: tensorbridge.tfpb.AttrValue.list:type_name -> tensorbridge.tfpb.AttrValue.ListValue
+	27, // 3: tensorbridge.tfpb.NodeDef.attr:type_name -> tensorbridge.tfpb.NodeDef.AttrEntry
+	28, // 4: tensorbridge.tfpb.AttrValue.list:type_name -> tensorbridge.tfpb.AttrValue.ListValue
 	5,  // 5: tensorbridge.tfpb.AttrValue.shape:type_name -> tensorbridge.tfpb.TensorShape
 	4,  // 6: tensorbridge.tfpb.AttrValue.func:type_name -> tensorbridge.tfpb.NameAttrList
-	28, // 7: tensorbridge.tfpb.NameAttrList.attr:type_name -> tensorbridge.tfpb.NameAttrList.AttrEntry
-	29, // 8: tensorbridge.tfpb.TensorShape.dim:type_name -> tensorbridge.tfpb.TensorShape.Dim
+	29, // 7: tensorbridge.tfpb.NameAttrList.attr:type_name -> tensorbridge.tfpb.NameAttrList.AttrEntry
+	30, // 8: tensorbridge.tfpb.TensorShape.dim:type_name -> tensorbridge.tfpb.TensorShape.Dim
 	7,  // 9: tensorbridge.tfpb.FunctionDefLibrary.function:type_name -> tensorbridge.tfpb.FunctionDef
-	30, // 10: tensorbridge.tfpb.FunctionDefLibrary.gradient:type_name -> tensorbridge.tfpb.FunctionDefLibrary.GradientDef
-	31, // 11: tensorbridge.tfpb.FunctionDefLibrary.registered_gradients:type_name -> tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
+	31, // 10: tensorbridge.tfpb.FunctionDefLibrary.gradient:type_name -> tensorbridge.tfpb.FunctionDefLibrary.GradientDef
+	32, // 11: tensorbridge.tfpb.FunctionDefLibrary.registered_gradients:type_name -> tensorbridge.tfpb.FunctionDefLibrary.RegisteredGradient
 	8,  // 12: tensorbridge.tfpb.FunctionDef.signature:type_name -> tensorbridge.tfpb.OpDef
 	2,  // 13: tensorbridge.tfpb.FunctionDef.node_def:type_name -> tensorbridge.tfpb.NodeDef
-	32, // 14: tensorbridge.tfpb.FunctionDef.attr:type_name -> tensorbridge.tfpb.FunctionDef.AttrEntry
-	34, // 15: tensorbridge.tfpb.FunctionDef.ret:type_name -> tensorbridge.tfpb.FunctionDef.RetEntry
-	35, // 16: tensorbridge.tfpb.FunctionDef.control_ret:type_name -> tensorbridge.tfpb.FunctionDef.ControlRetEntry
-	36, // 17: tensorbridge.tfpb.FunctionDef.arg_attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrEntry
-	37, // 18: tensorbridge.tfpb.FunctionDef.resource_arg_unique_id:type_name -> tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
-	39, // 19: tensorbridge.tfpb.OpDef.input_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
-	39, // 20: tensorbridge.tfpb.OpDef.output_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
-	40, // 21: tensorbridge.tfpb.OpDef.attr:type_name -> tensorbridge.tfpb.OpDef.AttrDef
-	41, // 22: tensorbridge.tfpb.OpDef.deprecation:type_name -> tensorbridge.tfpb.OpDef.Deprecation
+	33, // 14: tensorbridge.tfpb.FunctionDef.attr:type_name -> tensorbridge.tfpb.FunctionDef.AttrEntry
+	35, // 15: tensorbridge.tfpb.FunctionDef.ret:type_name -> tensorbridge.tfpb.FunctionDef.RetEntry
+	36, // 16: tensorbridge.tfpb.FunctionDef.control_ret:type_name -> tensorbridge.tfpb.FunctionDef.ControlRetEntry
+	37, // 17: tensorbridge.tfpb.FunctionDef.arg_attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrEntry
+	38, // 18: tensorbridge.tfpb.FunctionDef.resource_arg_unique_id:type_name -> tensorbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	40, // 19: tensorbridge.tfpb.OpDef.input_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
+	40, // 20: tensorbridge.tfpb.OpDef.output_arg:type_name -> tensorbridge.tfpb.OpDef.ArgDef
+	41, // 21: tensorbridge.tfpb.OpDef.attr:type_name -> tensorbridge.tfpb.OpDef.AttrDef
+	42, // 22: tensorbridge.tfpb.OpDef.deprecation:type_name -> tensorbridge.tfpb.OpDef.Deprecation
 	8,  // 23: tensorbridge.tfpb.OpList.op:type_name -> tensorbridge.tfpb.OpDef
-	42, // 24: tensorbridge.tfpb.KernelDef.constraint:type_name -> tensorbridge.tfpb.KernelDef.Constraint
+	43, // 24: tensorbridge.tfpb.KernelDef.constraint:type_name -> tensorbridge.tfpb.KernelDef.Constraint
 	10, // 25: tensorbridge.tfpb.KernelList.kernel:type_name -> tensorbridge.tfpb.KernelDef
-	44, // 26: tensorbridge.tfpb.TrackableObjectGraph.nodes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
+	45, // 26: tensorbridge.tfpb.TrackableObjectGraph.nodes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.TrackableObject
 	14, // 27: tensorbridge.tfpb.SavedModel.meta_graphs:type_name -> tensorbridge.tfpb.MetaGraphDef
-	45, // 28: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
+	46, // 28: tensorbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> tensorbridge.tfpb.MetaGraphDef.MetaInfoDef
 	15, // 29: tensorbridge.tfpb.MetaGraphDef.saver_def:type_name -> tensorbridge.tfpb.SaverDef
-	46, // 30: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	47, // 31: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	47, // 30: tensorbridge.tfpb.MetaGraphDef.collection_def:type_name -> tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	48, // 31: tensorbridge.tfpb.MetaGraphDef.signature_def:type_name -> tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry
 	18, // 32: tensorbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> tensorbridge.tfpb.AssetFileDef
-	48, // 33: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
-	49, // 34: tensorbridge.tfpb.CollectionDef.bytes_list:type_name -> tensorbridge.tfpb.CollectionDef.BytesList
-	51, // 35: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
+	49, // 33: tensorbridge.tfpb.CollectionDef.node_list:type_name -> tensorbridge.tfpb.CollectionDef.NodeList
+	50, // 34: tensorbridge.tfpb.CollectionDef.bytes_list:type_name -> tensorbridge.tfpb.CollectionDef.BytesList
+	52, // 35: tensorbridge.tfpb.CollectionDef.any_list:type_name -> tensorbridge.tfpb.CollectionDef.AnyList
 	20, // 36: tensorbridge.tfpb.AssetFileDef.tensor_info:type_name -> tensorbridge.tfpb.TensorInfo
-	52, // 37: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
-	53, // 38: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
-	54, // 39: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
+	53, // 37: tensorbridge.tfpb.SignatureDef.inputs:type_name -> tensorbridge.tfpb.SignatureDef.InputsEntry
+	54, // 38: tensorbridge.tfpb.SignatureDef.outputs:type_name -> tensorbridge.tfpb.SignatureDef.OutputsEntry
+	55, // 39: tensorbridge.tfpb.SignatureDef.defaults:type_name -> tensorbridge.tfpb.SignatureDef.DefaultsEntry
 	5,  // 40: tensorbridge.tfpb.TensorInfo.tensor_shape:type_name -> tensorbridge.tfpb.TensorShape
-	55, // 41: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
-	57, // 42: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
-	58, // 43: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
+	56, // 41: tensorbridge.tfpb.TensorInfo.coo_sparse:type_name -> tensorbridge.tfpb.TensorInfo.CooSparse
+	58, // 42: tensorbridge.tfpb.TensorInfo.composite_tensor:type_name -> tensorbridge.tfpb.TensorInfo.CompositeTensor
+	59, // 43: tensorbridge.tfpb.ConfigProto.device_count:type_name -> tensorbridge.tfpb.ConfigProto.DeviceCountEntry
 	22, // 44: tensorbridge.tfpb.ConfigProto.gpu_options:type_name -> tensorbridge.tfpb.GPUOptions
 	23, // 45: tensorbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> tensorbridge.tfpb.ThreadPoolOption
 	22, // 46: tensorbridge.tfpb.ConfigProto.pluggable_device_options:type_name -> tensorbridge.tfpb.GPUOptions
-	0,  // 47: tensorbridge.tfpb.RunMetadata.partition_graphs:type_name -> tensorbridge.tfpb.GraphDef
-	3,  // 48: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	5,  // 49: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
-	4,  // 50: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
-	3,  // 51: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 52: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	38, // 53: tensorbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
-	33, // 54: tensorbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs
-	3,  // 55: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 56: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 57: tensorbridge.tfpb.OpDef.AttrDef.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
-	3,  // 58: tensorbridge.tfpb.KernelDef.Constraint.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
-	43, // 59: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject.attributes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
-	16, // 60: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
-	19, // 61: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
-	50, // 62: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
-	20, // 63: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	20, // 64: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
-	56, // 65: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
-	20, // 66: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
-	67, // [67:67] is the sub-list for method output_type
-	67, // [67:67] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	61, // 47: tensorbridge.tfpb.StepStats.dev_stats:type_name -> tensorbridge.tfpb.StepStats.Device
+	25, // 48: tensorbridge.tfpb.RunMetadata.step_stats:type_name -> tensorbridge.tfpb.StepStats
+	0,  // 49: tensorbridge.tfpb.RunMetadata.partition_graphs:type_name -> tensorbridge.tfpb.GraphDef
+	3,  // 50: tensorbridge.tfpb.NodeDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	5,  // 51: tensorbridge.tfpb.AttrValue.ListValue.shape:type_name -> tensorbridge.tfpb.TensorShape
+	4,  // 52: tensorbridge.tfpb.AttrValue.ListValue.func:type_name -> tensorbridge.tfpb.NameAttrList
+	3,  // 53: tensorbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 54: tensorbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	39, // 55: tensorbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	34, // 56: tensorbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> tensorbridge.tfpb.FunctionDef.ArgAttrs
+	3,  // 57: tensorbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 58: tensorbridge.tfpb.OpDef.AttrDef.default_value:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 59: tensorbridge.tfpb.OpDef.AttrDef.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
+	3,  // 60: tensorbridge.tfpb.KernelDef.Constraint.allowed_values:type_name -> tensorbridge.tfpb.AttrValue
+	44, // 61: tensorbridge.tfpb.TrackableObjectGraph.TrackableObject.attributes:type_name -> tensorbridge.tfpb.TrackableObjectGraph.SerializedTensor
+	16, // 62: tensorbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> tensorbridge.tfpb.CollectionDef
+	19, // 63: tensorbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> tensorbridge.tfpb.SignatureDef
+	51, // 64: tensorbridge.tfpb.CollectionDef.AnyList.value:type_name -> tensorbridge.tfpb.CollectionDef.Any
+	20, // 65: tensorbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	20, // 66: tensorbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> tensorbridge.tfpb.TensorInfo
+	57, // 67: tensorbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> tensorbridge.tfpb.TensorInfo.TypeSpec
+	20, // 68: tensorbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> tensorbridge.tfpb.TensorInfo
+	60, // 69: tensorbridge.tfpb.StepStats.Device.node_stats:type_name -> tensorbridge.tfpb.StepStats.Node
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_internal_tfpb_tfpb_proto_init() }
@@ -3294,7 +3486,7 @@ func file_internal_tfpb_tfpb_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_tfpb_tfpb_proto_rawDesc), len(file_internal_tfpb_tfpb_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   59,
+			NumMessages:   62,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

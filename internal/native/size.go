@@ -1,4 +1,4 @@
-package engine
+package native
 
 import (
 	"github.com/tensorbridge/tensorbridge/internal/storage"
@@ -9,23 +9,25 @@ import (
 // few are data, not counts or a shape.
 const sampled = 8
 
-// measure notes what about an acquired input could make its run longer.
-func (c *Call) measure(t *tensor.Tensor, layout *storage.Layout) {
-	a, dt := (*storage.Array)(t), t.DType()
-	c.inputBytes += layout.Len * max(dt.Size(), 1)
+// Measure returns what about an acquired input could make a run longer: its bytes,
+// and the largest of its values that could be a count.
+func Measure(t *tensor.Tensor) (bytes int, largestCount uint64) {
+	a, dt, layout := (*storage.Array)(t), t.DType(), Layout(t)
+	bytes = layout.Len * max(dt.Size(), 1)
 	switch {
 	case layout.Data == nil:
 	case dt == tensor.Int32 && layout.Len <= sampled:
-		c.largestCount = max(c.largestCount, largest(storage.Elements[int32](a)))
+		largestCount = largest(storage.Elements[int32](a))
 	case dt == tensor.Int64 && layout.Len <= sampled:
-		c.largestCount = max(c.largestCount, largest(storage.Elements[int64](a)))
+		largestCount = largest(storage.Elements[int64](a))
 	case dt == tensor.String:
-		c.inputBytes += sumOfSample(storage.Elements[string](a), func(s string) int { return len(s) })
+		bytes += sumOfSample(storage.Elements[string](a), func(s string) int { return len(s) })
 	case dt == tensor.Variant:
-		c.inputBytes += sumOfSample(storage.Elements[tensor.VariantData](a), func(v tensor.VariantData) int {
+		bytes += sumOfSample(storage.Elements[tensor.VariantData](a), func(v tensor.VariantData) int {
 			return sumOfSample(v.Tensors, (*tensor.Tensor).NumElements)
 		})
 	}
+	return bytes, largestCount
 }
 
 func largest[T int32 | int64](values []T) (n uint64) {

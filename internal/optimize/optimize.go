@@ -1,0 +1,122 @@
+package optimize
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/tensorbridge/tensorbridge/internal/engine"
+	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/optimize/ir"
+	"github.com/tensorbridge/tensorbridge/internal/storage"
+	"github.com/tensorbridge/tensorbridge/internal/variables"
+	"github.com/tensorbridge/tensorbridge/tensor"
+)
+
+// Job describes a loaded model that nothing else is using.
+type Job struct {
+	Engine     *engine.Engine
+	Signatures []engine.Request
+	Variables  *variables.Set // those that the signatures use
+	// Initialize fills the tables of another session that has the same graph. It may be nil.
+	Initialize func(*engine.Engine) error
+	Settings
+}
+
+// Settings are the caller's choices.
+type Settings struct {
+	Samples []engine.Tensors
+	// Portable asks for graphs that any TensorFlow can run, on any inputs.
+	Portable bool
+	// KeepSlower keeps a right rewrite whatever its speed, so that tests do not depend on timing.
+	KeepSlower bool
+	Progress   func(signature, step string)
+}
+
+// Result is what a Job added to its Engine.
+type Result struct {
+	Reports  []Report
+	Rewrites map[string][]engine.Rewrite // by signature
+	Fixed    []string                    // the variables that must not change
+}
+
+// Run optimizes what it can. It fails only if ctx ends, or the Engine does.
+func Run(ctx context.Context, job Job) (*Result, error) {
+	if err := job.Engine.Enter(); err != nil {
+		return nil, err
+	}
+	defer job.Engine.Leave()
+	w := &workbench{Job: job, ctx: ctx}
+	defer w.close()
+	if err := w.open(); err != nil {
+		return nil, err
+	}
+	result := &Result{Rewrites: map[string][]engine.Rewrite{}, Fixed: slices.Sorted(maps.Keys(w.fixed))}
+	done, added := map[string]*signature{}, []*ir.Program{}
+	for _, req := range job.Signatures {
+		s := w.optimizeOnce(req, done)
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		report := s.report
+		report.Signature = req.Key
+		result.Reports = append(result.Reports, report)
+		for _, c := range s.choices {
+			if !slices.Contains(added, c.program) {
+				added = append(added, c.program)
+			}
+			result.Rewrites[req.Key] = append(result.Rewrites[req.Key], c.rewrite(req.Inputs))
+		}
+	}
+	return result, w.addTo(job.Engine, added...)
+}
+
+// optimizeOnce reuses the work on an equal signature, such as the two that Keras writes.
+func (w *workbench) optimizeOnce(req engine.Request, done map[string]*signature) *signature {
+	s := &signature{workbench: w, req: req, samples: fitting(w.Samples, req.Inputs), bySize: map[string]*testCase{}}
+	s.report.Samples = len(s.samples)
+	err := func() (err error) {
+		defer recoverInto(&err)
+		if err := s.importGraph(); err != nil {
+			return err
+		}
+		key := s.fingerprint()
+		if done[key] != nil {
+			s = done[key]
+			return nil
+		}
+		done[key] = s
+		err = s.optimize()
+		s.report.Optimized, s.cases, s.bySize = err == nil, nil, nil
+		return err
+	}()
+	if err != nil {
+		s.choices, s.report.Passes, s.report.Reason = nil, nil, firstLine(err)
+		for i := range s.report.Timings {
+			s.report.Timings[i].Used = false
+		}
+	}
+	return s
+}
+
+func (c choice) rewrite(ports engine.Ports) engine.Rewrite {
+	p, assumptions, from, to := c.program, c.graph.Assumptions(), c.from, c.to // so that no graph is kept alive
+	return engine.Rewrite{Inputs: p.Inputs, Outputs: p.Outputs, Targets: p.Targets, Suits: func(inputs []*tensor.Tensor) bool {
+		work := workOf(ports, inputs)
+		return from <= work && work < to && meets(assumptions, inputs) && !slices.ContainsFunc(inputs, holdsNonFinite)
+	}}
+}
+
+// holdsNonFinite finds the values for which algebra does not hold, and that kernels treat differently.
+func holdsNonFinite(t *tensor.Tensor) bool {
+	if t.DType() != tensor.Float32 || native.Layout(t).Data == nil {
+		return false
+	}
+	const exponent = 0x7f800000
+	var carries uint32
+	for _, v := range storage.Elements[float32]((*storage.Array)(t)) {
+		carries |= math.Float32bits(v)&exponent + 1<<23 // only a full exponent carries into the sign
+	}
+	return carries>>31 == 1
+}

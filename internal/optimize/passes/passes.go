@@ -1,0 +1,64 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/tensorbridge/tensorbridge/internal/optimize/ir"
+)
+
+// Pass is one rewrite.
+type Pass struct {
+	Name string
+	// rule returns a faster equal of a value, or none.
+	rule func(*ir.Graph, ir.Value) ir.Value
+	// cpuOnly is set if a GPU does better with the graph as it was.
+	cpuOnly bool
+}
+
+// All lists the passes in order. Importing has already inlined the functions, and
+// made constants of the variables that nothing writes.
+var All = []Pass{
+	{Name: "simplify shapes", rule: simplify},
+	{Name: "rewrite recurrent loops", rule: rewriteLoop, cpuOnly: true}, // needs known shapes
+	{Name: "fuse activations", rule: fuseActivation},                    // before anything takes their scales
+	{Name: "fuse layer normalisation", rule: fuseLayerNorm},             // the same
+	{Name: "slice before products", rule: sliceFirst},
+	{Name: "flatten products", rule: flattenProduct}, // those that loops hoisted, too
+	{Name: "move reshapes down", rule: sinkReshape},  // so that what follows a product is next to it
+	{Name: "fold padding", rule: foldPadding},        // before shifts, which must see it
+	{Name: "move attention's scale to its weights", rule: moveScaleToWeights},
+	{Name: "fold scales and shifts", rule: foldAffine},
+	{Name: "join lookups", rule: joinLookups},
+	{Name: "join products", rule: joinProducts}, // after attention's scale is in the query's weights
+	{Name: "split attention heads at once", rule: joinHeads},
+	{Name: "fuse layers", rule: fuseLayer}, // last, since no other pass knows a fused layer
+}
+
+// Run applies the passes whose names are not skipped, and computes the constants.
+// It returns the names of those that changed something.
+func Run(g *ir.Graph, skip []string) (applied []string, err error) {
+	mergeDuplicates(g)
+	for i, pass := range All {
+		before := g.Changes()
+		if !slices.Contains(skip, pass.Name) && !(pass.cpuOnly && g.HasGPU) {
+			g.Rewrite(func(v ir.Value) ir.Value { return pass.rule(g, v) })
+		}
+		changed := g.Changes() > before
+		if changed {
+			applied = append(applied, pass.Name)
+		}
+		if changed && !slices.Contains(skip, All[0].Name) {
+			g.Infer()
+			g.Rewrite(func(v ir.Value) ir.Value { return simplify(g, v) })
+			mergeDuplicates(g)
+		}
+		// The passes need to see small constants. Those that they make can wait.
+		if i == 0 || i == len(All)-1 {
+			if err := g.FoldConstants(); err != nil {
+				return nil, err
+			}
+			mergeDuplicates(g)
+		}
+	}
+	return applied, nil
+}

@@ -1,0 +1,2 @@
+// Package profile times each op of a call.
+package profile
