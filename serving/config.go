@@ -13,7 +13,7 @@ type Config struct {
 	// Options are those of [tf.LoadSavedModel], for models from folders.
 	Options []tf.Option
 	// NoOptimization loads versions as they were saved. By default each is optimized,
-	// with its warm-up requests as the samples.
+	// with its warm-up requests as the samples: see [tf.WithOptimization].
 	NoOptimization bool
 	// WarmUpRepeats is how often each request in a version's file
 	// assets.extra/tf_serving_warmup_requests is run before it serves. The default

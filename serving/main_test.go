@@ -59,8 +59,10 @@ type fixture struct {
 	conn *grpc.ClientConn
 }
 
+// start turns optimization off, since it takes most of a small model's loading.
 func start(t testing.TB, config serving.Config, models ...serving.Model) *fixture {
 	t.Helper()
+	config.NoOptimization = true
 	return startWith(t, config, nil, models...)
 }
 

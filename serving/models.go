@@ -71,8 +71,8 @@ func (s *Server) poll(ctx context.Context, interval time.Duration, apply func() 
 // if ctx ends first, or if a model's retries are used up.
 func (s *Server) Wait(ctx context.Context) error { return wrap(s.front.Catalog.Wait(ctx), "wait") }
 
-// Add warms up a model that the program has made or loaded, and serves it in place
-// of any earlier version of that name. The Server owns m, and closes it on error too.
+// Add warms up a model that the program has made or loaded, and serves it in place of any
+// earlier version of that name. It does not optimize m. The Server owns m, and closes it on error too.
 func (s *Server) Add(ctx context.Context, name string, version int64, m *tf.Model) error {
 	return wrap(s.front.Catalog.Add(ctx, name, version, m), "add "+name)
 }

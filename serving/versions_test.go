@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -246,6 +247,33 @@ func TestAWarmUpFileFromPythonRunsBeforeTheVersionServes(t *testing.T) {
 	}
 }
 
+func TestAVersionIsOptimizedWithItsWarmUpRequestsAsSamples(t *testing.T) {
+	base, path := t.TempDir(), filepath.Join(t.TempDir(), "log")
+	file, err := os.ReadFile("../testdata/protocols_warmup.tfrecord")
+	require.NoError(t, err)
+	addVersion(t, base, 1, "protocols", map[string]string{warmUpFile: string(file)})
+	log, err := os.Create(path)
+	require.NoError(t, err)
+	defer log.Close()
+	for _, off := range []bool{false, true} {
+		f := startWith(t, serving.Config{NoOptimization: off, Logger: slog.New(slog.NewTextHandler(log, nil))}, nil, serving.Model{Name: "m", Dir: base})
+		samples := map[string]int{}
+		require.NoError(t, f.Use(latest, func(m *tf.Model, _ int64) error {
+			for _, report := range m.Optimizations() {
+				samples[report.Signature] = report.Samples
+			}
+			return nil
+		}))
+		assert.Equal(t, [2]bool{!off, !off}, [2]bool{samples["serving_default"] > 0, samples["regress"] > 0})
+		assert.EqualValues(t, 1, f.answeredBy(latest))
+		_, answer := f.ask("m:predict", `{"signature_name": "count", "inputs": {}}`)
+		assert.JSONEq(t, `{"outputs": 3}`, answer, "only the warm-up's two requests have counted")
+	}
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Len(t, regexp.MustCompile(`msg=optimization model=m version=1 .*signature.serving_default=`).FindAll(text, -1), 1)
+}
+
 func TestAVersionWhoseWarmUpFailsIsNotServed(t *testing.T) {
 	good := record(t, predictRequest(t, "", "", map[string]any{"x": []float32{1}}))
 	for file, want := range map[string]string{
@@ -266,7 +294,7 @@ func TestCloseEndsAWarmUpThatNeverWould(t *testing.T) {
 	addVersion(t, base, 1, "loops", map[string]string{warmUpFile: file})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	f := start(t, serving.Config{NoOptimization: true, Options: []tf.Option{tf.WithObserver(func(context.Context, tf.CallInfo) { cancel() })}})
+	f := start(t, serving.Config{Options: []tf.Option{tf.WithObserver(func(context.Context, tf.CallInfo) { cancel() })}})
 	require.ErrorIs(t, f.SetModels(ctx, serving.Model{Name: "m", Dir: base}), context.Canceled)
 	f.awaitStatus("m", "1 LOADING")
 	require.NoError(t, f.Close())

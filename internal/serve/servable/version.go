@@ -3,12 +3,15 @@ package servable
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tensorbridge/tensorbridge/batch"
+	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/model"
 	"github.com/tensorbridge/tensorbridge/internal/serve/servingpb"
 	"github.com/tensorbridge/tensorbridge/tf"
@@ -58,8 +61,7 @@ func Load(ctx context.Context, s *Settings, name string, number int64, dir strin
 	v := &Version{Name: name, Number: number, settings: s}
 	config := tf.HolderConfig{Options: slices.Concat([]tf.Option{tf.WithObserver(s.Observer(name))}, s.Options)}
 	if s.Optimize {
-		// TODO(optimization): add tf.WithOptimization(samplesOf(records)...) to config.Options.
-		_ = samplesOf(records)
+		config.Options = append(config.Options, tf.WithOptimization(samplesOf(records)...))
 	}
 	if len(records) > 0 {
 		config.WarmUp = func(context.Context, *tf.Model) error { return nil } // they stand in for zeros, below
@@ -86,6 +88,7 @@ func (v *Version) held(h *tf.Holder, err error) (*Version, error) {
 
 func (v *Version) prepare(ctx context.Context, m *tf.Model, dir string, previous *Version, records []*servingpb.PredictionLog) (err error) {
 	v.Model, v.calls = m, map[callKey]*Call{}
+	v.logOptimizations()
 	if previous != nil { // each version has a Holder of its own, which knows no earlier one
 		if err := v.model().WarmUp(ctx, previous.model(), false); err != nil {
 			return err
@@ -104,6 +107,27 @@ func (v *Version) prepare(ctx context.Context, m *tf.Model, dir string, previous
 		}
 	}
 	return nil
+}
+
+// logOptimizations writes one line for the version, with a part for each signature.
+func (v *Version) logOptimizations() {
+	reports := lists.Map(v.Model.Optimizations(), func(o tf.Optimization) any { return slog.String(o.Signature, summary(o)) })
+	if len(reports) > 0 {
+		v.settings.Log.Info("optimization", "model", v.Name, "version", v.Number, slog.Group("signature", reports...))
+	}
+}
+
+func summary(o tf.Optimization) string {
+	if !o.Optimized {
+		return "as saved: " + o.Reason
+	}
+	var gains []string
+	for _, t := range o.Timings {
+		if t.Used {
+			gains = append(gains, fmt.Sprintf("%.1fx at %s", float64(t.Before)/float64(t.After), t.Shapes))
+		}
+	}
+	return fmt.Sprintf("%s; samples: %d; largest difference: %.1g", strings.Join(gains, ", "), o.Samples, o.Difference)
 }
 
 func (v *Version) model() *model.Model { return (*model.Model)(v.Model) }
