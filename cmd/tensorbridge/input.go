@@ -14,6 +14,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/imagefiles"
 	"github.com/tensorbridge/tensorbridge/internal/filekind"
 	"github.com/tensorbridge/tensorbridge/internal/imageinput"
+	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/restjson"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tf"
@@ -124,6 +125,10 @@ func (b imageBatch) decode(modelPath string, spec tf.Spec, flags *imageFlags) (*
 		return nil, err
 	}
 	defer feeder.Close()
+	return b.tensor(feeder, spec)
+}
+
+func (b imageBatch) tensor(feeder *imageinput.Feeder, spec tf.Spec) (*tensor.Tensor, error) {
 	t, err := feeder.Tensor(context.Background(), b.contents)
 	if bad, ok := errors.AsType[*imagefiles.FileError](err); ok {
 		return nil, fmt.Errorf("%s: %w", b.paths[bad.Row], bad.Err)
@@ -142,25 +147,22 @@ func (s *inputSet) imagePaths() []string {
 	return nil
 }
 
-// spec finds an input. The empty name means the only one.
-func (s *inputSet) spec(name string) (tf.Spec, error) {
-	var names []string
-	for _, spec := range s.specs {
-		names = append(names, spec.Name)
-	}
+// findInput takes the empty name for the only input. The value is what follows NAME= in the flag.
+func findInput(specs []tf.Spec, name, value string) (tf.Spec, error) {
+	names := lists.Map(specs, func(spec tf.Spec) string { return spec.Name })
 	switch i := slices.Index(names, name); {
 	case i >= 0:
-		return s.specs[i], nil
+		return specs[i], nil
 	case name != "":
 		return tf.Spec{}, fmt.Errorf("unknown input %q: the inputs are %q", name, names)
 	case len(names) != 1:
-		return tf.Spec{}, usageErrorf("write NAME=FILE, where NAME is one of %q", names)
+		return tf.Spec{}, usageErrorf("write NAME=%s, where NAME is one of %q", value, names)
 	}
-	return s.specs[0], nil
+	return specs[0], nil
 }
 
 func (s *inputSet) add(name string, t *tensor.Tensor) error {
-	spec, err := s.spec(name)
+	spec, err := findInput(s.specs, name, "FILE")
 	if err != nil {
 		return err
 	}
@@ -204,7 +206,7 @@ func (s *inputSet) addFile(arg string) error {
 		return f.explain(err)
 	}
 	if f.kind.Class == filekind.Image {
-		spec, err := s.spec(name)
+		spec, err := findInput(s.specs, name, "FILE")
 		batch := s.images[spec.Name]
 		s.images[spec.Name] = imageBatch{append(batch.paths, path), append(batch.contents, data)}
 		return err

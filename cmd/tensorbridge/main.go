@@ -1,6 +1,7 @@
 // Command tensorbridge runs and inspects TensorFlow models and tensor files.
 //
 //	tensorbridge run MODEL --json FILE
+//	tensorbridge score MODEL FILE
 //	tensorbridge serve MODEL
 //	tensorbridge inspect MODEL|FILE
 //	tensorbridge install
@@ -59,14 +60,15 @@ const errorPrefix = "tensorbridge: "
 // flagNames turns the library's advice into the command's.
 var flagNames = strings.NewReplacer("tf.WithTags", "--tags", "Model.Prepare", "--fetch", "tf.WithOpLibraries (for a Graph, tf.LoadOpLibrary)", "--op-library")
 
-// childFlag marks the process that runQuietly starts.
-const childFlag = "child"
+// runQuietly marks the process that it starts, and may give it the descriptor of a terminal.
+const childFlag, terminalFlag = "child", "child-terminal"
 
 // app is one invocation of the command.
 type app struct {
 	args           []string
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	terminal       io.Writer // the user's stderr if that is a terminal, or else nil
 
 	verbose bool
 	parsed  bool // cobra accepted the command line
@@ -121,7 +123,8 @@ Exit codes:
     4  TensorFlow's library was not found, or cannot be used
   124  --timeout passed`,
 		Example: `  tensorbridge inspect MODEL
-  echo '{"inputs": {"x": [1, 2, 3]}}' | tensorbridge run MODEL --json -`,
+  echo '{"inputs": {"x": [1, 2, 3]}}' | tensorbridge run MODEL --json -
+  tensorbridge score MODEL table.csv --output scores.csv`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -133,8 +136,9 @@ Exit codes:
 	flags := root.PersistentFlags()
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show TensorFlow's log as it comes, even on success")
 	flags.Bool(childFlag, false, "")
-	flags.Lookup(childFlag).Hidden = true
-	root.AddCommand(a.runCommand(), a.serveCommand(), a.inspectCommand(), a.installCommand(), a.doctorCommand())
+	flags.Int(terminalFlag, 0, "")
+	flags.Lookup(childFlag).Hidden, flags.Lookup(terminalFlag).Hidden = true, true
+	root.AddCommand(a.runCommand(), a.scoreCommand(), a.serveCommand(), a.inspectCommand(), a.installCommand(), a.doctorCommand())
 
 	// Left as it is, cobra's command answers an unknown shell with help and success.
 	root.InitDefaultCompletionCmd()
@@ -147,6 +151,11 @@ Exit codes:
 func (a *app) quietly(work func(args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		a.parsed = true
+		if descriptor, _ := cmd.Flags().GetInt(terminalFlag); descriptor != 0 {
+			a.terminal = os.NewFile(uintptr(descriptor), "terminal")
+		} else if isTerminal(a.stderr) {
+			a.terminal = a.stderr
+		}
 		if a.verbose || cmd.Flags().Changed(childFlag) {
 			return work(args)
 		}

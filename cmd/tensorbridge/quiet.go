@@ -35,8 +35,18 @@ func (a *app) runQuietly() error {
 	if err != nil {
 		return err
 	}
+	args := []string{"--" + childFlag}
+	if terminal, ok := a.terminal.(*os.File); ok {
+		// The child inherits the copy. ExtraFiles would hide a descriptor 3 of the user's.
+		descriptor, err := syscall.Dup(int(terminal.Fd()))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = syscall.Close(descriptor) }()
+		args = append(args, fmt.Sprintf("--%s=%d", terminalFlag, descriptor))
+	}
 	var held tail
-	child := exec.Command(self, append([]string{"--" + childFlag}, a.args...)...)
+	child := exec.Command(self, append(args, a.args...)...)
 	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, &held
 	child.SysProcAttr = dieWithParent()
 	runtime.LockOSThread() // the parent, to the kernel, is the thread that started the child

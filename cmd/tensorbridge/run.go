@@ -99,7 +99,7 @@ func (a *app) readCall(path string, what *callFlags, from *inputFlags) (*readyCa
 	if c.model, err = what.load(path); err != nil {
 		return nil, err
 	}
-	if c.signature, err = what.prepare(c.model, path, cmp.Or(what.signature, request.Signature)); err != nil {
+	if c.signature, err = what.prepare(c.model, path, cmp.Or(what.signature, request.Signature), tf.AllowOtherShapes()); err != nil {
 		return nil, err
 	}
 	if c.inputs, err = from.read(path, request, c.signature.Inputs()); err != nil {
@@ -141,16 +141,16 @@ func (a *app) run(path string, f *runFlags) error {
 	return t.write(a.stdout)
 }
 
-func (f *callFlags) prepare(model *tf.Model, path, key string) (*tf.Signature, error) {
+func (f *callFlags) prepare(model *tf.Model, path, key string, options ...tf.CallOption) (*tf.Signature, error) {
 	switch {
 	case f.feed != nil && key != "":
 		return nil, usageErrorf("--feed names tensors, so it cannot go with a signature")
 	case f.feed != nil || key == "" && len(model.Signatures()) == 0:
 		return f.prepareByName(model, path)
 	case f.fetch != nil:
-		return model.Signature(key, tf.AllowOtherShapes(), tf.OnlyOutputs(f.fetch...))
+		options = append(options, tf.OnlyOutputs(f.fetch...))
 	}
-	return model.Signature(key, tf.AllowOtherShapes())
+	return model.Signature(key, options...)
 }
 
 // call returns at the timeout even if TensorFlow is in an op that cannot be stopped.

@@ -3,11 +3,14 @@ package main
 import (
 	"encoding/json"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/term"
 
 	"github.com/tensorbridge/tensorbridge/internal/restjson"
 )
@@ -29,6 +32,21 @@ func escape(s, keep string) string {
 
 // printableLines makes a message safe for a terminal, and keeps its layout.
 func printableLines(s string) string { return escape(s, "\n\t") }
+
+// printableWriter is for text that goes to a terminal, in whole lines.
+type printableWriter struct{ to io.Writer }
+
+func (w printableWriter) Write(p []byte) (int, error) {
+	if _, err := io.WriteString(w.to, printableLines(string(p))); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
 
 // table is rows of cells, which may hold any text.
 type table [][]string

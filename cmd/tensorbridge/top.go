@@ -126,6 +126,16 @@ func (c *classifier) apply(out tf.Tensors) (_ tf.Tensors, err error) {
 	return out, nil
 }
 
+// outputs describes what apply returns with --top.
+func (c *classifier) outputs() []tf.Spec {
+	shape := tensor.Shape{-1, int64(c.top)}
+	specs := []tf.Spec{{Name: "class", Shape: shape}, {Name: "label", Shape: shape}, {Name: "score", Shape: shape}}
+	if c.labels == nil {
+		return slices.Delete(specs, 1, 2)
+	}
+	return specs
+}
+
 // table lays out what apply returned. A row of the batch goes by its file, if it has one.
 func (c *classifier) table(best tf.Tensors, files []string) (table, error) {
 	wide, err := tensor.Cast(best["score"], tensor.Float64)

@@ -51,7 +51,7 @@ func TestLabelsReadTheSameHoweverTheyAreSaved(t *testing.T) {
 		require.NoError(t, err, text)
 		assert.Equal(t, []string{"a", "é"}, labels, text)
 	}
-	for text, want := range map[string]string{" \n": "empty", "caf\xe9": "not UTF-8", `{"1": "a", "2": "b"}`: "class 0"} {
+	for text, want := range map[string]string{" \n": "empty", "```\na\n```": "fence", "caf\xe9": "not UTF-8", `{"1": "a", "2": "b"}`: "class 0"} {
 		_, err := ParseLabels([]byte(text))
 		assert.ErrorContains(t, err, want)
 	}

@@ -28,6 +28,8 @@ func ParseLabels(data []byte) ([]string, error) {
 	switch start := strings.Join(strings.Fields(text[:min(len(text), 256)]), ""); {
 	case strings.TrimSpace(text) == "":
 		return nil, errors.New("it is empty")
+	case strings.HasPrefix(start, "```"):
+		return nil, errors.New("line 1 is a Markdown code fence: delete it, and the one at the end")
 	case strings.HasPrefix(start, `["`):
 		var labels []string
 		err := json.Unmarshal(data, &labels)

@@ -25,6 +25,7 @@ var (
 type Feeder struct {
 	spec    tf.Spec
 	dropped int
+	resizes bool
 	decoder *imagefiles.Decoder // nil if the model decodes the files itself
 }
 
@@ -59,7 +60,7 @@ func New(spec tf.Spec, o images.Options, session ...tf.Option) (*Feeder, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Feeder{spec, l.dropped, decoder}, nil
+	return &Feeder{spec, l.dropped, o.Height != 0, decoder}, nil
 }
 
 // Close frees the decoder. Tensors stay valid.
@@ -72,6 +73,11 @@ func (f *Feeder) Close() error {
 
 // Batched reports whether the input has an axis with a place for each file.
 func (f *Feeder) Batched() bool { return f.dropped != batchAxis }
+
+// JoinsAny reports whether any number of files, of any sizes, make one tensor.
+func (f *Feeder) JoinsAny() bool {
+	return f.Batched() && (f.spec.AnyRank || f.spec.Shape[0] == -1) && (f.decoder == nil || f.resizes)
+}
 
 // Tensor returns the input's value. A bad file is an [*imagefiles.FileError].
 func (f *Feeder) Tensor(ctx context.Context, files [][]byte) (*tensor.Tensor, error) {
