@@ -149,6 +149,17 @@ func TestRealModelsAreNotRefused(t *testing.T) {
 	}
 }
 
+func TestAModelOptimizedForOneRowIsBatched(t *testing.T) {
+	inputs := []tf.Tensors{{"x": of([][64]float32{{1, 2}})}, {"x": of([][64]float32{{3}, {4, 5}})}}
+	saved := together(t, signature(t, "mlp", ""), inputs...)
+	b := watch(t, must(load(t, "mlp", tf.WithOptimization(inputs[0])).Signature("")), exactly(3))
+	for i, r := range together(t, b, inputs...) {
+		require.NoError(t, r.err)
+		assert.InDeltaSlice(t, must(tensor.Values[float32](saved[i].out["output_0"])), must(tensor.Values[float32](r.out["output_0"])), 1e-5)
+	}
+	assert.Equal(t, []int{2}, b.sizes())
+}
+
 func TestSignaturesThatCannotBeBatchedAreRefused(t *testing.T) {
 	for _, c := range []struct {
 		model, key, reason string
