@@ -52,7 +52,7 @@ def staging(path: Path) -> None:
     def get(x: tf.Tensor) -> Outputs:
         return {"y": tf.raw_ops.Unstage(dtypes=[tf.float32], **area)[0] + x}
 
-    number = {"x": ([], tf.float32)}
+    number: dict[str, tuple[list[int | None], tf.DType]] = {"x": ([], tf.float32)}
     save(path, tf.Module(), put=(put, number), get=(get, number))
 
 

@@ -78,6 +78,8 @@ func TestWithAGPUVisible(t *testing.T) {
 	t.Run("variants of any shape come back", TestVariantsOfAnyShapeComeBack)
 	t.Run("a context restores what it saved", TestContextRestoresWhatItSaved)
 	t.Run("a queue loses nothing", TestTakeThatTimesOutLeavesEveryElementInTheQueue)
+	t.Run("seeded ops keep their sequences", TestSeededOpsKeepTheirSequencesThroughMoves)
+	t.Run("models are imported and exported", TestImportsStartFromThePresentStateAndThenPart)
 	t.Run("maps pass through any op", testMapsPassThroughOpsThatHaveGPUKernels)
 	t.Run("a context keeps maps in variables", testContextKeepsMapsInVariables)
 	t.Run("other values still use the GPU", testOnlyVariantsAreKeptFromTheGPU)

@@ -38,15 +38,21 @@ func (a *adapter) replaceSeeded(node *tfpb.NodeDef, twin string) {
 	constant := func(values ...int32) string { return beside(n.Const(tensor.Vector(values))) }
 
 	state := attrs{"dtype": int64s, "shape": graphdef.Shape(tensor.Shape{3}), "shared_name": graphdef.String(a.privateName("seed/" + node.Name))}
-	handle := n.Add("VarHandleOp", state)
+	declare := func() string { // each device has variables of its own, so both declarations name one
+		name := n.Add("VarHandleOp", state)
+		n.Last().Device, _ = graphdef.CPUFor(node)
+		return name
+	}
+	handle := declare()
 	v := variables.DeclaredBy(n.Last())
+	v.Device = n.Last().Device
 	a.member.cleanup.Add(n, handle, n.Last())
 	a.seeds[v] = tensor.Vector([]int64{0, node.Attr["seed2"].GetI(), node.Attr["seed"].GetI()}) // the counter, then the key
 
 	philox := beside(n.Const(tensor.Scalar[int32](1)))
 	size := n.Add("Prod", attrs{"T": int64s, "Tidx": int32s}, n.Add("Cast", attrs{"SrcT": shapeType, "DstT": int64s}, shape), constant(0))
 	skipped := n.Add("Bitcast", attrs{"T": int64s, "type": uint64s}, size)
-	before := n.Add("RngReadAndSkip", nil, beside(n.Add("VarHandleOp", state)), philox, skipped)
+	before := n.Add("RngReadAndSkip", nil, beside(declare()), philox, skipped)
 	slice := func(from, size int32) string {
 		part := n.Add("Slice", attrs{"T": int64s, "Index": int32s}, before, constant(from), constant(size))
 		return n.Add("Bitcast", attrs{"T": int64s, "type": uint64s}, part)

@@ -8,8 +8,8 @@ import (
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
-// cpuFor returns the CPU of the task that a node asks for, unless it asks for a CPU.
-func cpuFor(node *tfpb.NodeDef) (name string, differs bool) {
+// CPUFor returns the CPU of the task that a node asks for, unless it asks for a CPU.
+func CPUFor(node *tfpb.NodeDef) (name string, differs bool) {
 	device, err := ParseDevice(node.Device)
 	differs = err == nil && device.Type != "CPU"
 	device.Type, device.Number = "CPU", ""
@@ -24,7 +24,7 @@ func KeepQueuesOnCPU(def *tfpb.GraphDef) (changed bool) {
 			continue
 		}
 		if op, ok := LookupOp(node.Op); ok && op.MakesQueue {
-			if device, differs := cpuFor(node); differs {
+			if device, differs := CPUFor(node); differs {
 				node.Device, changed = device, true
 			}
 		}
@@ -48,7 +48,7 @@ func KeepMapsOnCPU(def *tfpb.GraphDef) (changed bool) {
 	functions := Functions(def)
 	var added []*tfpb.NodeDef
 	for function, node := range AllNodes(def) {
-		device, differs := cpuFor(node)
+		device, differs := CPUFor(node)
 		if !differs || !carriesVariant(node, functions) || node.Attr[inlineEarly].GetB() {
 			continue
 		}
