@@ -157,3 +157,19 @@ func TestWrongShapeDoesNotReachAnImportedModel(t *testing.T) {
 	_, err := m.Call(t.Context(), tf.Tensors{"x": tensor.Scalar[float32](1)})
 	assert.ErrorContains(t, err, "not compatible with expected shape")
 }
+
+func TestCompiledModelWithStateIsOptimizedAndExported(t *testing.T) {
+	source, one := compiled(t, counting(t)), tf.Tensors{"x": tensor.Scalar[float32](1)}
+	mlp, row := load(t, "mlp", tf.WithOptimization()), samples(t)["mlp"]["x"]
+	build := func(b *tf.Builder) outputs {
+		results := b.Import(source, "", nil)
+		for _, score := range b.Import(mlp, "", outputs{"x": b.Const(row)}) {
+			results["score"] = score
+		}
+		return results
+	}
+	plain, optimized := compiled(t, build), compiled(t, build, tf.WithOptimization(one))
+	require.Equal(t, []float32{11}, values[float32](t, answer(t, optimized, one)["total"]))
+	answer(t, plain, one)
+	assertSameTensors(t, answer(t, plain, one), answer(t, loadFrom(t, exported(t, optimized)), one))
+}

@@ -61,7 +61,7 @@ const (
 )
 
 // File returns the model that c would be written as. It takes over c.Graph, and
-// borrows the tensors until the File is initialized.
+// borrows the tensors for each Initialize.
 func (c *Contents) File() (*File, error) {
 	library, err := cbridge.Load()
 	if err != nil {

@@ -35,7 +35,6 @@ func (s *state) apply(e *engine.Engine, initTables func() error) error {
 			feeds[graphdef.Endpoint{Node: s.restored, Index: i}.String()] = value
 		}
 	}
-	s.values = nil
 	run := func(feeds engine.Tensors, targets []string) error {
 		if len(targets) == 0 {
 			return nil
