@@ -93,7 +93,16 @@ func decodingGraph(accurateJPEG bool) (*tf.Graph, map[decoding]string, error) {
 }
 
 // Close frees the session. It can be repeated, and batches stay valid.
-func (d *Decoder) Close() error { return d.session.Close() }
+func (d *Decoder) Close() error {
+	if !d.made() {
+		return nil
+	}
+	return d.session.Close()
+}
+
+var errNoDecoder = errors.New("the decoder is nil, or did not come from NewDecoder")
+
+func (d *Decoder) made() bool { return d != nil && d.session != nil }
 
 // ToBatch decodes files, on all cores, into a new tensor with a row for each.
 // Unless the options give a size, they must all have the same one. A bad file is
@@ -107,6 +116,9 @@ func (d *Decoder) ToBatch(ctx context.Context, files ...[]byte) (*tensor.Tensor,
 }
 
 func (d *Decoder) toBatch(ctx context.Context, contents [][]byte) (*tensor.Tensor, error) {
+	if !d.made() {
+		return nil, errNoDecoder
+	}
 	files, sizes := make([]*file, len(contents)), make([]image.Point, len(contents))
 	for i, data := range contents {
 		var err error
@@ -148,6 +160,9 @@ func (d *Decoder) uprightSize(ctx context.Context, f *file, index int) (size ima
 // The batch has the options' channels and dtype. Different rows can be set
 // concurrently. A bad file is a [*FileError], and leaves the row as it was.
 func (d *Decoder) SetRow(ctx context.Context, batch *tensor.Tensor, row int, file []byte) error {
+	if !d.made() {
+		return fmt.Errorf("imagefiles: set row: %w", errNoDecoder)
+	}
 	f, err := readHeader(file, &d.options)
 	if err != nil {
 		return fmt.Errorf("imagefiles: set row: %w", &FileError{row, err})

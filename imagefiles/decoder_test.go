@@ -156,3 +156,12 @@ func TestMisuseIsAnError(t *testing.T) {
 	assert.Equal(t, before, tf.ReadStats())
 	assert.Equal(t, tensor.Shape{0, 2, 2, 3}, must(open(t, images.Options{Height: 2, Width: 2}).ToBatch(t.Context())).Shape())
 }
+
+func TestDecoderThatWasNotMadeGivesErrors(t *testing.T) {
+	for _, d := range []*imagefiles.Decoder{nil, {}} {
+		_, err := d.ToBatch(t.Context())
+		require.ErrorContains(t, err, "NewDecoder")
+		require.ErrorContains(t, d.SetRow(t.Context(), nil, 0, nil), "NewDecoder")
+		assert.NoError(t, d.Close())
+	}
+}

@@ -1,6 +1,8 @@
 package vision
 
 import (
+	"slices"
+
 	"github.com/tensorbridge/tensorbridge/ops"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tf"
@@ -79,6 +81,18 @@ func EncodePNG(b *tf.Builder, image any, optional ...ops.EncodePngAttr) tf.Outpu
 		if x.Spec().DType != tensor.Uint16 {
 			x = s.convert(x, tensor.Uint8)
 		}
-		return ops.EncodePng(s.Builder, x, optional...)
+		return ops.EncodePng(s.Builder, s.needPixels(x), optional...)
 	})
+}
+
+// needPixels refuses an image with no rows or no columns, on which the PNG encoder aborts.
+func (s steps) needPixels(x tf.Output) tf.Output {
+	const message = "the image has no pixels"
+	if shape := x.Spec().Shape; len(shape) >= 3 && slices.Contains(shape[len(shape)-3:len(shape)-1], 0) {
+		return s.failf("got %s: %s", x.Spec(), message)
+	}
+	b := s.Builder
+	size := ops.StridedSlice(b, ops.Shape(b, x), []int32{-3}, []int32{-1}, []int32{1})
+	hasPixels := ops.Assert(b, ops.All(b, ops.Greater(b, size, 0), 0), []any{message})
+	return ops.Identity(b.After(hasPixels), x)
 }

@@ -38,7 +38,10 @@ func TestABadArgumentIsOneErrorAtTheCallersLine(t *testing.T) {
 		"got int64[2], want [height,": func(b builder, _ output) { vision.Transpose(b, []int64{1, 2}) },
 		"rank is unknown":             func(b builder, _ output) { vision.Center(b, b.Placeholder("any", tensor.Uint8, nil)) },
 		"channels must be":            func(b builder, _ output) { vision.Scale(b, vision.ReadImage(b, "a.png", 2), 0, 1) },
-		"zero value":                  func(b builder, _ output) { vision.Rot90(b, output{}, 1) },
+		"has no pixels": func(b builder, _ output) {
+			vision.EncodePNG(b, must(tensor.Zeros(tensor.Uint8, tensor.Shape{0, 4, 3})))
+		},
+		"zero value": func(b builder, _ output) { vision.Rot90(b, output{}, 1) },
 	} {
 		b := tf.NewBuilder()
 		mistake(b, b.Placeholder("x", tensor.Float32, tensor.Shape{5, 7, 3}))
@@ -70,6 +73,15 @@ func TestWhatOnlyTheFedImageShowsIsAnErrorOfTheRun(t *testing.T) {
 		_, err := run(t, b, tf.Tensors{"x": fromPython()["input/bytes"]}, "y")
 		var status *tf.StatusError
 		assert.ErrorAs(t, err, &status, name)
+	}
+}
+
+func TestAnImageWithNoPixelsDoesNotReachThePNGEncoder(t *testing.T) {
+	for _, shape := range []tensor.Shape{{0, 4, 3}, {4, 0, 3}} {
+		b := tf.NewBuilder()
+		vision.EncodePNG(b.Named("y"), b.Placeholder("x", tensor.Uint8, nil))
+		_, err := run(t, b, tf.Tensors{"x": must(tensor.Zeros(tensor.Uint8, shape))}, "y")
+		assert.ErrorContains(t, err, "the image has no pixels")
 	}
 }
 
