@@ -70,7 +70,8 @@ func warmUp(ctx context.Context, p *engine.Prepared, withZeros bool) error {
 		return err
 	}
 	// Where a call is harmless, it is the better judge.
-	if traits := p.Traits(); traits.HasEffects() {
+	takesVariant := slices.ContainsFunc(p.Inputs(), func(in engine.Port) bool { return in.DType == tensor.Variant && !in.Optional })
+	if traits := p.Traits(); traits.HasEffects() || takesVariant { // no op accepts an empty variant
 		return p.CheckComplete()
 	}
 	if !withZeros && p.CheckComplete() == nil {
@@ -109,9 +110,6 @@ func callWithZeros(ctx context.Context, p *engine.Prepared) (err error) {
 	for i, in := range p.Inputs() {
 		if in.Optional {
 			continue
-		}
-		if in.DType == tensor.Variant { // no op accepts an empty one
-			return nil
 		}
 		shape := lists.Map(in.Shape, func(size int64) int64 {
 			if size < 0 {
