@@ -175,3 +175,28 @@ func BenchmarkLateness(b *testing.B) {
 		}
 	}
 }
+
+func TestFailureInAFunctionThatIsNotInlinedKeepsItsOwnError(t *testing.T) {
+	b := tf.NewBuilder()
+	step := func(name, op string, inputs func(x tf.Output) []any) string {
+		return b.Function(name, func(f *tf.Builder) (args, results []tf.Output) {
+			x := f.Placeholder("x", tensor.Int64, nil)
+			return []tf.Output{x}, []tf.Output{f.Op(op, nil, inputs(x)...)}
+		})
+	}
+	cond := step("below", "Less", func(x tf.Output) []any { return []any{x, 100} })
+	body := step("follow", "GatherV2", func(x tf.Output) []any { return []any{[]int64{1, 2, 3}, x, 0} })
+	b.Named("y").Op("While", tf.Attrs{"cond": cond, "body": body}, []tf.Output{b.Placeholder("x", tensor.Int64, nil)})
+	loop := sessionOn(t, builtGraph(t, b))
+	called, branching := takingSession(t, -1, dequeueThrough("StatefulPartitionedCall")), takingSession(t, -1, dequeueThrough("If"))
+	runTargets(t, called, "close")
+	runTargets(t, branching, "close")
+	for range 50 {
+		_, err := loop.Run(t.Context(), tf.Tensors{"x": tensor.Scalar[int64](0)}, []string{"y"})
+		require.ErrorContains(t, err, "InvalidArgument: indices = 3 is not in [0, 3)")
+		_, err = called.Run(t.Context(), nil, []string{"take"})
+		require.ErrorContains(t, err, "OutOfRange")
+		_, err = branching.Run(t.Context(), nil, []string{"take"})
+		require.Regexp(t, "OutOfRange|_lower_using_switch_merge", err.Error())
+	}
+}

@@ -258,3 +258,55 @@ func TestOneCallersDeadlineFailsNoOtherInItsBatch(t *testing.T) {
 	start(64, 64)
 	callers.Wait()
 }
+
+// leaveTake returns once a call of "take" has left its run behind.
+func leaveTake(t *testing.T, s *tf.Session, meanwhile func()) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	left := make(chan error)
+	go func() {
+		_, err := s.Run(ctx, nil, []string{"take"})
+		left <- err
+	}()
+	meanwhile()
+	cancel()
+	require.ErrorIs(t, <-left, context.Canceled)
+}
+
+func TestCallThatIsAlreadyWaitingGetsTheElementOfOneThatLeft(t *testing.T) {
+	for name, end := range map[string]func(*tf.Session){
+		"open":   func(*tf.Session) {},
+		"closed": func(s *tf.Session) { runTargets(t, s, "close") },
+	} {
+		s := takingSession(t, -1, func(b *tf.Builder, queue tf.Output) tf.Output {
+			return dequeueOne(b, b.Op("Switch", nil, queue, false)) // in a branch, so it waits in TensorFlow
+		})
+		take, err := s.Prepare(nil, []string{"take"}, nil)
+		require.NoError(t, err)
+		putInteger(t, s, 6)
+		call(t, take, nil) // compiled, so that the calls below reach the queue in order
+		got := make(chan []int64, 1)
+		leaveTake(t, s, func() {
+			awaitCalls(t, take, 1)
+			time.Sleep(20 * time.Millisecond)
+			go func() {
+				defer close(got)
+				if out, err := take.Call(context.Background(), nil); assert.NoError(t, err, name) {
+					got <- values[int64](t, out["take"])
+				}
+			}()
+			awaitCalls(t, take, 2)
+		})
+		putInteger(t, s, 7)
+		end(s)
+		select {
+		case element := <-got:
+			assert.Equal(t, []int64{7}, element, name)
+		case <-time.After(patience / 6):
+			t.Errorf("%s: the element stayed with the call that left", name)
+		}
+		require.NoError(t, s.Close())
+		<-got
+	}
+}

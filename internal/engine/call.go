@@ -46,6 +46,7 @@ type Call struct {
 
 	limit       *sched.Gate // the user's cap, once the call has a place in it
 	run         run
+	bare        bool            // see hiddenfailure.go
 	leavesEarly bool            // it can return while TensorFlow still runs
 	view        *storage.Buffer // owns the frame, while results point into it
 	info        Info
@@ -125,8 +126,21 @@ func (c *Call) RunAlone() error {
 	return c.runChecked()
 }
 
+// errStartOver sends a call back to be admitted again. Its run has changed nothing,
+// or has been handed on.
+var errStartOver = errors.New("the call must start over")
+
 // runChecked takes a checked call the rest of the way.
 func (c *Call) runChecked() error {
+	for {
+		if err := c.runOnce(); err != errStartOver { //nolint:errorlint // it is never wrapped
+			return err
+		}
+		c.limit, c.run = nil, run{}
+	}
+}
+
+func (c *Call) runOnce() error {
 	if err := errs.OfContext(c.ctx); err != nil {
 		return err
 	}
@@ -154,7 +168,11 @@ func (c *Call) runChecked() error {
 	if c.route.ResetsIterator { // an element from before would be stale
 		c.engine.dropLateRuns(c.route.mayShareIterator)
 	}
-	c.run.frame, c.leavesEarly = cbridge.NewFrame(c.route.plan), c.mayLeaveEarly()
+	plan := c.route.plan
+	if c.run.bare = c.bare; c.bare {
+		plan = c.route.barePlan
+	}
+	c.run.frame, c.leavesEarly = cbridge.NewFrame(plan), c.mayLeaveEarly()
 	c.run.frame.Metadata = c.Trace
 	if err := c.feed(); err != nil {
 		return err

@@ -43,7 +43,7 @@ func (c *Call) feedOne(i int, t *tensor.Tensor, mayLend bool) error {
 	}
 	feed, slot := native.FeedOf(t), c.inputs[i].slot
 	small := len(feed.Bytes) <= smallFeed
-	if small && len(feed.Bytes) > 0 && !c.couldKeepInputs && c.run.frame.Refill(slot, &feed, c.route.spares) {
+	if small && len(feed.Bytes) > 0 && !c.couldKeepInputs && !c.bare && c.run.frame.Refill(slot, &feed, c.route.spares) {
 		c.info.CopiedIn += len(feed.Bytes)
 		return nil
 	}

@@ -46,6 +46,7 @@ type route struct {
 	path
 	graphdef.Traits
 	plan       *cbridge.Plan // its last input is the interrupt's, if there are interrupts
+	barePlan   *cbridge.Plan // the same without interrupts, if there are any
 	lane       *sched.Lane
 	interrupts *interrupt.Set // nil for graphs that always finish
 	waits      bool
@@ -130,6 +131,10 @@ func (e *Engine) newRouteLocked(p path) (_ *route, err error) {
 		if err := e.joinWaitLaneLocked(r); err != nil {
 			return nil, err
 		}
+		if r.barePlan, err = graph.Plan(feeds, fetches, targets); err != nil {
+			return nil, err
+		}
+		r.barePlan.MayBlock = len(r.Blockers) > 0
 		// Several loops can take a whole pool. A worker's is not ours to size, and
 		// branches that hold threads could fill it.
 		branch, err := r.interrupts.AddBranch(graph, fetches, targets, r.HeldThreads > 1 && !r.Unstoppable && !e.Remote())

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,7 @@ type run struct {
 	turn      *sched.Turn // nil for a short one
 	frame     *cbridge.Frame
 	forcePool bool
+	bare      bool // its frame is for the route's barePlan
 }
 
 // leave gives back the run's places. The frame is the caller's to finish first.
@@ -102,7 +104,12 @@ func (r *run) executeWaiting(stop context.Context) error {
 		defer e.claims.Notify()
 	}
 	start := sched.Now()
-	err := e.runInterruptibly(stop, r.route, r.frame, native.RunOptions(options))
+	var err error
+	if r.bare {
+		err = r.frame.Run(e.session.Native, native.RunOptions(options))
+	} else {
+		err = e.runInterruptibly(stop, r.route, r.frame, native.RunOptions(options))
+	}
 	if took := sched.Now() - start; err == nil {
 		r.route.timings.Record(r.class, took)
 	} else if stop.Err() != nil {
@@ -209,10 +216,14 @@ func (c *Call) explain(err error) error {
 	switch {
 	case c.engine.Closed():
 		return errs.ErrModelClosed
+	case errors.Is(err, errStartOver), errs.HasCode(err, errs.OutOfRange) && c.route.late.has(c.In): // the end comes after that element
+		return errStartOver
 	case stoppable && c.ctx.Err() != nil:
 		return errs.OfContext(c.ctx)
 	case stoppable && pastDeadline(c.ctx): // on a busy machine, a worker's timer can beat Go's
 		return context.DeadlineExceeded
+	case c.failureIsHidden(err):
+		return c.revealFailure(err)
 	case c.engine.config.ExplainFailure != nil:
 		return c.engine.config.ExplainFailure(err)
 	}

@@ -58,8 +58,11 @@ func (c *Call) awaitElements() (release func(), err error) {
 	// A run that ends wakes this at once. Polling finds what a loop, or another client, puts in.
 	const firstPoll, lastPoll = 100 * time.Microsecond, 10 * time.Millisecond
 	for poll := firstPoll; ; poll = min(2*poll, lastPoll) {
+		if found, _ := c.route.late.watch(c.In); found {
+			return nil, errStartOver
+		}
 		released, changed := e.claims.Snapshot(wanted)
-		spare, err := check.spareElements(c.ctx, wanted)
+		spare, exhausted, err := check.spareElements(c.ctx, wanted)
 		if err != nil {
 			return nil, err
 		}
@@ -67,6 +70,10 @@ func (c *Call) awaitElements() (release func(), err error) {
 			return nil, err
 		}
 		if release := e.claims.Claim(wanted, spare, released); release != nil {
+			if exhausted && !c.bare && !c.route.Loops && !e.Remote() {
+				release()
+				return nil, c.startOverBare()
+			}
 			return release, nil
 		}
 		select {
@@ -88,18 +95,20 @@ func (c *Call) countOf(supply graphdef.Supply) int {
 	return supply.Count
 }
 
-// spareElements returns what each open supply holds beyond the wanted elements.
-func (s *supplyCheck) spareElements(ctx context.Context, wanted map[string]int) (map[string]int, error) {
+// spareElements returns what each open supply holds beyond the wanted elements,
+// and whether a closed one holds too few.
+func (s *supplyCheck) spareElements(ctx context.Context, wanted map[string]int) (spare map[string]int, exhausted bool, err error) {
 	answers, err := s.probe.Run(ctx)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	spare := map[string]int{}
+	spare = map[string]int{}
 	for _, supply := range s.supplies {
 		size, _ := tensor.Values[int32](answers[0])
 		if answers = answers[1:]; supply.Closed != "" {
 			closed := tensor.Equal(answers[0], tensor.Scalar(true))
 			if answers = answers[1:]; closed {
+				exhausted = exhausted || int(size[0]) < wanted[supply.Name]
 				continue
 			}
 		}
@@ -109,5 +118,5 @@ func (s *supplyCheck) spareElements(ctx context.Context, wanted map[string]int) 
 		}
 		spare[supply.Name] = int(size[0]) - needed
 	}
-	return spare, nil
+	return spare, exhausted, nil
 }

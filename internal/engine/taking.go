@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tensorbridge/tensorbridge/internal/lists"
@@ -13,7 +14,8 @@ import (
 
 // A run that may have taken an element is never stopped by its caller's context.
 // The call waits a little longer for its result. If that is not enough, the run
-// goes on, and the next call of its route with equal inputs gets the result.
+// goes on, and the next call of its route with equal inputs gets the result. A call
+// that is waiting for an element already gets it too, and leaves its own run in its place.
 
 const (
 	// takeGrace is how long a call outstays its context for a run that may be blocked.
@@ -32,8 +34,11 @@ type lateRun struct {
 
 // lateRuns holds a route's late runs, oldest first.
 type lateRuns struct {
-	mu   sync.Mutex
-	runs []*lateRun
+	possible atomic.Bool // some call has started a run that it could leave
+
+	mu      sync.Mutex // guards the rest
+	runs    []*lateRun
+	changed chan struct{} // closed when there may be a new result; nil if nobody waits
 }
 
 func (c *Call) executeTaking() error {
@@ -45,15 +50,20 @@ func (c *Call) executeTaking() error {
 		}
 	}
 	defer release()
-	if !c.leavesEarly {
+	// The inputs of a run that takes are always copied, so any call can leave one.
+	if !c.leavesEarly && !c.route.late.possible.Load() {
 		return c.run.execute(c.removed())
 	}
+	c.route.late.possible.Store(true)
 	stop, cancel := context.WithCancel(c.removed())
 	return c.awaitTaken(&lateRun{background: c.run.start(stop), stop: cancel})
 }
 
 // awaitTaken waits for a run that the call started or adopted.
 func (c *Call) awaitTaken(r *lateRun) error {
+	if c.awaitLateResult(r) && c.keepForNextCall(r, true) {
+		return errStartOver
+	}
 	reason := r.await(c.ctx, c.engine.closing)
 	if reason != nil && !c.engine.Closed() {
 		grace := takeGrace
@@ -66,7 +76,7 @@ func (c *Call) awaitTaken(r *lateRun) error {
 			reason = nil
 		}
 	}
-	if reason != nil && c.keepForNextCall(r) {
+	if reason != nil && c.keepForNextCall(r, c.engine.Closed()) {
 		return reason
 	}
 	<-r.done
@@ -74,16 +84,38 @@ func (c *Call) awaitTaken(r *lateRun) error {
 	return r.err
 }
 
-// keepForNextCall fails if too many results are unclaimed. Then the caller must wait for its own.
-func (c *Call) keepForNextCall(r *lateRun) bool {
+// awaitLateResult reports whether another run has a result for the call before
+// its own has ended, and before the call must leave.
+func (c *Call) awaitLateResult(own *lateRun) bool {
+	for !own.ended() {
+		found, changed := c.route.late.watch(c.In)
+		if found {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-own.done:
+		case <-c.ctx.Done():
+			return false
+		case <-c.engine.closing:
+			return false
+		}
+	}
+	return false
+}
+
+// keepForNextCall fails if too many results are unclaimed, unless it is forced.
+// Then the caller must wait for its own.
+func (c *Call) keepForNextCall(r *lateRun, force bool) bool {
 	late := c.route.late
+	defer late.notify() // it may have ended just now
 	late.mu.Lock()
 	defer late.mu.Unlock()
 	if r.abandoned { // it was the oldest
 		late.runs, c.run.frame = slices.Insert(late.runs, 0, r), nil
 		return true
 	}
-	if len(late.runs) >= c.route.lane.Size() && !c.engine.Closed() {
+	if len(late.runs) >= c.route.lane.Size() && !force {
 		return false
 	}
 	r.inputs = lists.Map(c.In, func(t *tensor.Tensor) *tensor.Tensor {
@@ -94,22 +126,74 @@ func (c *Call) keepForNextCall(r *lateRun) bool {
 	})
 	r.abandoned, c.run = true, run{}
 	late.runs = append(late.runs, r)
-	r.abandon(func() {})
+	r.abandon(late.notify)
 	return true
 }
 
-// adopt removes and returns the oldest run that had these inputs, if there is one.
+func (r *lateRun) ended() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// findLocked returns the oldest run that has a result for these inputs, or else
+// the oldest that had them, or else -1.
+func (l *lateRuns) findLocked(inputs []*tensor.Tensor) (index int, hasResult bool) {
+	same := func(a, b *tensor.Tensor) bool { return a == b || native.KeptOf(a) == nil && tensor.Equal(a, b) }
+	index = -1
+	for i, r := range l.runs {
+		switch {
+		case !slices.EqualFunc(r.inputs, inputs, same):
+		case r.ended() && r.err == nil:
+			return i, true
+		case index < 0:
+			index = i
+		}
+	}
+	return index, false
+}
+
+func (l *lateRuns) has(inputs []*tensor.Tensor) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i, _ := l.findLocked(inputs)
+	return i >= 0
+}
+
+// watch reports whether a run has a result for these inputs, and when to ask again.
+func (l *lateRuns) watch(inputs []*tensor.Tensor) (found bool, changed <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.changed == nil {
+		l.changed = make(chan struct{})
+	}
+	_, found = l.findLocked(inputs)
+	return found, l.changed
+}
+
+func (l *lateRuns) notify() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.changed != nil {
+		close(l.changed)
+		l.changed = nil
+	}
+}
+
+// adopt removes and returns a run that had these inputs, if there is one.
 func (l *lateRuns) adopt(inputs []*tensor.Tensor) *lateRun {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	same := func(a, b *tensor.Tensor) bool { return a == b || native.KeptOf(a) == nil && tensor.Equal(a, b) }
-	for i, r := range l.runs {
-		if slices.EqualFunc(r.inputs, inputs, same) {
-			l.runs = slices.Delete(l.runs, i, i+1)
-			return r
-		}
+	i, _ := l.findLocked(inputs)
+	if i < 0 {
+		return nil
 	}
-	return nil
+	r := l.runs[i]
+	l.runs = slices.Delete(l.runs, i, i+1)
+	return r
 }
 
 // adoptLateRun gives the call the result of an earlier one's run, if there is one for it.

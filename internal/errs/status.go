@@ -38,6 +38,7 @@ type Code int
 
 // The codes that we test for or report.
 const (
+	Canceled           Code = 1
 	InvalidArgument    Code = 3
 	DeadlineExceeded   Code = 4
 	NotFound           Code = 5
