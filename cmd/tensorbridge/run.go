@@ -32,11 +32,12 @@ func (f *callFlags) addTo(cmd *cobra.Command) {
 }
 
 type runFlags struct {
-	call    callFlags
-	inputs  inputFlags
-	top     topFlags
-	output  string
-	timeout time.Duration
+	call     callFlags
+	inputs   inputFlags
+	top      topFlags
+	output   string
+	timeout  time.Duration
+	optimize bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -72,6 +73,7 @@ For a CSV or JSON Lines file, or a folder of images, see tensorbridge score.`,
 	flags.SortFlags = false
 	flags.StringVarP(&f.output, "output", "o", "", "write to this `FILE`: .json, .npz or, for one output, .npy or .pb (TensorProto)")
 	flags.DurationVar(&f.timeout, "timeout", 0, "give up if the call takes longer than this `DURATION`, such as 500ms or 2m")
+	flags.BoolVar(&f.optimize, "optimize", false, "optimize the model first, with these inputs as the sample")
 	completeWith(cmd, "timeout")
 	f.call.addTo(cmd)
 	f.top.addTo(cmd)
@@ -82,6 +84,7 @@ For a CSV or JSON Lines file, or a folder of images, see tensorbridge score.`,
 // readyCall is a call that has all its inputs.
 type readyCall struct {
 	model     *tf.Model
+	key       string // of the signature; empty for the default
 	signature *tf.Signature
 	inputs    *inputSet
 	form      restjson.Form // of the response
@@ -95,11 +98,11 @@ func (a *app) readCall(path string, what *callFlags, from *inputFlags) (*readyCa
 	if err != nil {
 		return nil, badInput(err)
 	}
-	c := &readyCall{form: request.Form}
+	c := &readyCall{form: request.Form, key: cmp.Or(what.signature, request.Signature)}
 	if c.model, err = what.load(path); err != nil {
 		return nil, err
 	}
-	if c.signature, err = what.prepare(c.model, path, cmp.Or(what.signature, request.Signature), tf.AllowOtherShapes()); err != nil {
+	if c.signature, err = what.prepare(c.model, path, c.key, tf.AllowOtherShapes()); err != nil {
 		return nil, err
 	}
 	if c.inputs, err = from.read(path, request, c.signature.Inputs()); err != nil {
@@ -123,6 +126,11 @@ func (a *app) run(path string, f *runFlags) error {
 	classifier, err := f.top.classifier(path, c.signature.Outputs())
 	if err != nil {
 		return err
+	}
+	if f.optimize {
+		if err := c.optimize(path, &f.call); err != nil {
+			return err
+		}
 	}
 	out, err := call(c.signature, c.inputs.tensors, f.timeout)
 	if err != nil {

@@ -22,7 +22,7 @@ func WriteFolder(dir, last string, write func(staged string) error) error {
 	if err != nil {
 		return err
 	}
-	if err := checkEmpty(path, stagingName.MatchString); err != nil {
+	if err := CheckNewFolder(path); err != nil {
 		return err
 	}
 	// A folder that exists may be a mount point or someone's working folder, so it is filled, not replaced.
@@ -54,6 +54,9 @@ func WriteFolder(dir, last string, write func(staged string) error) error {
 func notEmpty(dir string) error {
 	return errs.Inputf(dir, "the folder is not empty; name a new one, or remove it first")
 }
+
+// CheckNewFolder refuses a folder that WriteFolder would.
+func CheckNewFolder(dir string) error { return checkEmpty(dir, stagingName.MatchString) }
 
 func checkEmpty(dir string, ignore func(name string) bool) error {
 	entries, err := os.ReadDir(dir)

@@ -113,6 +113,11 @@ func (e *Engine) Import(graphDef []byte) error {
 	return err
 }
 
+// Extend adds nodes that loop only if the graph does, and never block. See tfgraph.Graph.Extend.
+func (e *Engine) Extend(def *tfpb.GraphDef) error {
+	return e.Graph().Extend(def, e.avoidTensorFlowFaults)
+}
+
 // Graph returns the Engine's graph. Only its Index may be used outside Enter and Leave.
 func (e *Engine) Graph() *tfgraph.Graph { return e.session.Graph }
 

@@ -95,6 +95,9 @@ func (b *barriers) needsAfter(node *tfpb.NodeDef) bool {
 	case "BatchMatMulV2":
 		// Fused attention reads output 0 of the query's node, and does not broadcast to its mask.
 		return true
+	case "DepthwiseConv2dNative":
+		// The op that fuses it with a bias loses the sizes of explicit padding, and aborts the process.
+		return string(node.Attr["padding"].GetS()) == "EXPLICIT"
 	case "Pad":
 		// A convolution drops the padding of batch and channels, and in 3D its own padding too.
 		sizes := b.constant(node, 1, 8)

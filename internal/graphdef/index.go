@@ -75,6 +75,14 @@ func (x *Index) Add(def *tfpb.GraphDef) Traits {
 	return all
 }
 
+// HasFunction reports whether some node reaches a function.
+func (x *Index) HasFunction(name string) bool {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	_, ok := x.functions[name]
+	return ok
+}
+
 // traitsAmongLocked adds to nodeTraitsLocked what only the nodes around one can tell.
 func (x *Index) traitsAmongLocked(node *tfpb.NodeDef, siblings []*tfpb.NodeDef, bodies map[string]*tfpb.FunctionDef) Traits {
 	t := x.nodeTraitsLocked(node, bodies)

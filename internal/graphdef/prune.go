@@ -59,3 +59,11 @@ func mentionedBy(nodes []*tfpb.NodeDef) (names []string) {
 	}
 	return names
 }
+
+// KeepNeeded removes the nodes and functions that the roots do not need.
+func KeepNeeded(def *tfpb.GraphDef, roots []string) {
+	index := NewIndex()
+	index.Add(def)
+	needed := index.Needed(roots, nil)
+	KeepNodes(def, func(name string) bool { _, ok := needed[name]; return ok })
+}

@@ -3,6 +3,7 @@ package graphdef
 import (
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 )
@@ -72,4 +73,33 @@ func Functions(def *tfpb.GraphDef) map[string]*tfpb.FunctionDef {
 		byName[f.GetSignature().GetName()] = f
 	}
 	return byName
+}
+
+// Sorted returns nodes that have no cycle, each after those of its inputs that are among them.
+func Sorted(nodes []*tfpb.NodeDef) (sorted []*tfpb.NodeDef) {
+	waiting := ByName(nodes)
+	var visit func(input string)
+	visit = func(input string) {
+		name := ParseEndpoint(strings.TrimPrefix(input, "^")).Node
+		if node := waiting[name]; node != nil {
+			delete(waiting, name)
+			for _, input := range node.Input {
+				visit(input)
+			}
+			sorted = append(sorted, node)
+		}
+	}
+	for _, node := range nodes {
+		visit(node.Name)
+	}
+	return sorted
+}
+
+// ByName indexes the nodes of a graph or of a function.
+func ByName(nodes []*tfpb.NodeDef) map[string]*tfpb.NodeDef {
+	defs := make(map[string]*tfpb.NodeDef, len(nodes))
+	for _, node := range nodes {
+		defs[node.Name] = node
+	}
+	return defs
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/savedmodel"
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
@@ -49,40 +50,38 @@ func (m *Model) Extract(ctx context.Context, key string) (req engine.Request, c 
 	if c.InitOps, c.Assets, err = m.file.InitOps(index); err != nil {
 		return req, nil, err
 	}
-	if c.Graph, err = m.graphFor(req, c.InitOps); err != nil {
+	if c.Graph, err = m.fileGraph(); err != nil {
 		return req, nil, err
 	}
-	nodes := map[string]bool{}
-	for _, node := range c.Graph.Node {
-		nodes[node.Name] = true
-	}
-	maps.DeleteFunc(c.Assets, func(fed, _ string) bool { return !nodes[graphdef.ParseEndpoint(fed).Node] })
-	if err := errors.Join(m.extractVariables(ctx, c, nodes), m.extractTables(ctx, c)); err != nil {
-		c.Close()
+	roots := lists.Map(slices.Concat(req.Inputs, req.Outputs), func(p engine.Port) string { return p.At.Node })
+	if err := m.keepNeeded(ctx, c, roots); err != nil {
 		return req, nil, err
 	}
 	return req, c, nil
 }
 
-// graphFor returns the part of the file's graph that a call and the initializers use.
-func (m *Model) graphFor(req engine.Request, initOps []string) (*tfpb.GraphDef, error) {
+func (m *Model) fileGraph() (*tfpb.GraphDef, error) {
 	serialized, err := m.file.GraphDef()
 	if err != nil {
 		return nil, err
 	}
-	def, err := tfgraph.Parse(serialized)
+	return tfgraph.Parse(serialized)
+}
+
+// keepNeeded cuts c down to what some nodes and the initializers use, and adds the
+// present state of that. If it succeeds, the caller closes c.
+func (m *Model) keepNeeded(ctx context.Context, c *savedmodel.Contents, roots []string) error {
+	graphdef.KeepNeeded(c.Graph, slices.Concat(roots, c.InitOps))
+	nodes := map[string]bool{}
+	for _, node := range c.Graph.Node {
+		nodes[node.Name] = true
+	}
+	maps.DeleteFunc(c.Assets, func(fed, _ string) bool { return !nodes[graphdef.ParseEndpoint(fed).Node] })
+	err := errors.Join(m.extractVariables(ctx, c, nodes), m.extractTables(ctx, c))
 	if err != nil {
-		return nil, err
+		c.Close()
 	}
-	roots := slices.Clone(initOps)
-	for _, port := range slices.Concat(req.Inputs, req.Outputs) {
-		roots = append(roots, port.At.Node)
-	}
-	index := graphdef.NewIndex() // the engine's has nodes that the file lacks
-	index.Add(def)
-	needed := index.Needed(roots, nil)
-	graphdef.KeepNodes(def, func(name string) bool { _, ok := needed[name]; return ok })
-	return def, nil
+	return err
 }
 
 func (m *Model) extractVariables(ctx context.Context, c *savedmodel.Contents, nodes map[string]bool) error {

@@ -61,7 +61,10 @@ func open(file *savedmodel.File, c Config) (*Model, error) {
 	if err := m.start(); err != nil {
 		return nil, errors.Join(file.Explain(err), e.Close())
 	}
-	if err := m.optimize(c.Optimize); err != nil {
+	if c.Optimize == nil {
+		return m, nil
+	}
+	if err := m.Optimize(*c.Optimize); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	return m, nil

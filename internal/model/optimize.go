@@ -10,33 +10,57 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/optimize"
+	"github.com/tensorbridge/tensorbridge/internal/savedmodel"
+	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 )
 
-// optimize is the last step of making a model. It does nothing if settings is nil.
-func (m *Model) optimize(settings *optimize.Settings) (err error) {
-	if settings == nil {
-		return nil
-	}
-	job := optimize.Job{Engine: m.engine, Variables: m.variables(), Settings: *settings}
-	if m.file != nil {
-		job.Initialize = func(e *engine.Engine) error { return m.file.Initialize(e, m.servedNodes()) }
-	}
+func (m *Model) optimizeJob(settings optimize.Settings) optimize.Job {
+	job := optimize.Job{Engine: m.engine, Variables: m.variables(), Settings: settings}
+	job.Initialize = func(e *engine.Engine) error { return m.file.Initialize(e, m.servedNodes()) }
 	for _, key := range m.keys() {
-		req := m.signatures[key].request
-		req.Key = key // a signature that could not be read has none
-		job.Signatures = append(job.Signatures, req)
+		job.Signatures = append(job.Signatures, m.signatures[key].request)
 	}
-	if m.optimized, err = optimize.Run(context.Background(), job); err != nil {
+	return job
+}
+
+// Optimize rewrites the signatures of a model that nothing else is using, once.
+// Calls that were prepared before keep to the graph as saved.
+func (m *Model) Optimize(settings optimize.Settings) (err error) {
+	if m.optimized, err = optimize.Run(context.Background(), m.optimizeJob(settings)); err != nil {
 		return fmt.Errorf("optimize: %w", err)
 	}
 	for key, rewrites := range m.optimized.Rewrites {
 		s := m.signatures[key]
 		s.request.Rewrites = rewrites
+		s.variations.Store(nil)
 		if s.plain, err = m.engine.Prepare(s.request, engine.Options{}); err != nil {
 			return fmt.Errorf("optimize: %w", err)
 		}
 	}
 	return nil
+}
+
+// WriteOptimized writes a SavedModel that has the portable rewrites of the signatures.
+func (m *Model) WriteOptimized(ctx context.Context, dir string, settings optimize.Settings) (_ []optimize.Report, err error) {
+	c := &savedmodel.Contents{Signatures: map[string]*tfpb.SignatureDef{}, Beside: m.file.Dir, BlockFusions: true}
+	for _, key := range m.keys() {
+		c.Signatures[key] = m.file.Meta.SignatureDef[key]
+	}
+	if c.InitOps, c.Assets, err = m.file.InitOps(m.engine.Graph().Index); err != nil {
+		return nil, err
+	}
+	if c.Graph, err = m.fileGraph(); err != nil {
+		return nil, err
+	}
+	return optimize.Portably(ctx, m.optimizeJob(settings), c, func(roots []string) error {
+		state := &savedmodel.Contents{Graph: c.Graph, InitOps: c.InitOps, Assets: c.Assets}
+		if err := m.keepNeeded(ctx, state, roots); err != nil {
+			return err
+		}
+		defer state.Close()
+		c.Variables, c.Tables = append(c.Variables, state.Variables...), state.Tables
+		return savedmodel.Write(ctx, dir, c)
+	})
 }
 
 // Optimizations returns a report for each signature, or nil if none was asked for.

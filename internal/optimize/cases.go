@@ -27,9 +27,9 @@ type testCase struct {
 	took   time.Duration
 }
 
-func (c *testCase) isEmpty() bool {
-	return slices.ContainsFunc(c.inputs, func(t *tensor.Tensor) bool { return t.NumElements() == 0 })
-}
+func (c *testCase) isEmpty() bool { return slices.ContainsFunc(c.inputs, isEmpty) }
+
+func isEmpty(t *tensor.Tensor) bool { return t.NumElements() == 0 }
 
 func (c *testCase) named(ports engine.Ports) engine.Tensors {
 	in := engine.Tensors{}

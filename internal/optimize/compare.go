@@ -1,6 +1,7 @@
 package optimize
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -19,12 +20,16 @@ const tolerance = 1e-4
 // noiseAllowed is how many times the model's own rounding noise a difference may be.
 const noiseAllowed = 8
 
+var errEmptyShape = errors.New("is empty in another way")
+
 // compare returns the largest difference between two calls' outputs, or says how
 // they differ beyond rounding. nudged, which may be nil, holds what the call that
 // gave want gives for inputs that differ in their last bit.
 func compare(outputs engine.Ports, got, want, nudged []*tensor.Tensor) (largest float64, err error) {
 	for i, out := range outputs {
 		switch {
+		case got[i].NumElements()+want[i].NumElements() == 0 && !slices.Equal(got[i].Shape(), want[i].Shape()):
+			return 0, fmt.Errorf("output %q %w", out.Name, errEmptyShape)
 		case got[i].DType() != want[i].DType() || !slices.Equal(got[i].Shape(), want[i].Shape()):
 			return 0, fmt.Errorf("output %q is %s in place of %s", out.Name, graphdef.SpecOf(got[i]), graphdef.SpecOf(want[i]))
 		case tensor.Equal(got[i], want[i]):

@@ -19,30 +19,36 @@ type Job struct {
 	Engine     *engine.Engine
 	Signatures []engine.Request
 	Variables  *variables.Set // those that the signatures use
-	// Initialize fills the tables of another session that has the same graph. It may be nil.
+	// Initialize fills the tables of another session that has the same graph.
 	Initialize func(*engine.Engine) error
 	Settings
+
+	portable bool // the graphs must suit any TensorFlow, and any inputs
 }
 
 // Settings are the caller's choices.
 type Settings struct {
 	Samples []engine.Tensors
-	// Portable asks for graphs that any TensorFlow can run, on any inputs.
-	Portable bool
-	// KeepSlower keeps a right rewrite whatever its speed, so that tests do not depend on timing.
-	KeepSlower bool
-	Progress   func(signature, step string)
+	// IgnoreTimes tries every kernel, and keeps a right rewrite whatever its speed. It is for tests.
+	IgnoreTimes bool
+	Progress    func(signature, step string)
 }
 
-// Result is what a Job added to its Engine.
+// Result is what came of a Job.
 type Result struct {
 	Reports  []Report
 	Rewrites map[string][]engine.Rewrite // by signature
 	Fixed    []string                    // the variables that must not change
 }
 
-// Run optimizes what it can. It fails only if ctx ends, or the Engine does.
+// Run optimizes what it can, and adds the new graphs to the Engine. It fails only
+// if ctx ends, or the Engine does.
 func Run(ctx context.Context, job Job) (*Result, error) {
+	return run(ctx, job, func(w *workbench, programs []*ir.Program) error { return w.addTo(job.Engine, programs...) })
+}
+
+// run calls use while the programs' weights are alive.
+func run(ctx context.Context, job Job, use func(*workbench, []*ir.Program) error) (*Result, error) {
 	if err := job.Engine.Enter(); err != nil {
 		return nil, err
 	}
@@ -52,8 +58,8 @@ func Run(ctx context.Context, job Job) (*Result, error) {
 	if err := w.open(); err != nil {
 		return nil, err
 	}
-	result := &Result{Rewrites: map[string][]engine.Rewrite{}, Fixed: slices.Sorted(maps.Keys(w.fixed))}
-	done, added := map[string]*signature{}, []*ir.Program{}
+	w.result = &Result{Rewrites: map[string][]engine.Rewrite{}, Fixed: slices.Sorted(maps.Keys(w.fixed))}
+	done, programs := map[string]*signature{}, []*ir.Program{}
 	for _, req := range job.Signatures {
 		s := w.optimizeOnce(req, done)
 		if err := ctx.Err(); err != nil {
@@ -61,15 +67,16 @@ func Run(ctx context.Context, job Job) (*Result, error) {
 		}
 		report := s.report
 		report.Signature = req.Key
-		result.Reports = append(result.Reports, report)
+		w.result.Reports = append(w.result.Reports, report)
 		for _, c := range s.choices {
-			if !slices.Contains(added, c.program) {
-				added = append(added, c.program)
+			if !slices.Contains(programs, c.program) {
+				programs = append(programs, c.program)
 			}
-			result.Rewrites[req.Key] = append(result.Rewrites[req.Key], c.rewrite(req.Inputs))
+			w.result.Rewrites[req.Key] = append(w.result.Rewrites[req.Key], c.rewrite(req.Inputs))
 		}
 	}
-	return result, w.addTo(job.Engine, added...)
+	w.closeSessions()
+	return w.result, use(w, programs)
 }
 
 // optimizeOnce reuses the work on an equal signature, such as the two that Keras writes.
@@ -101,10 +108,11 @@ func (w *workbench) optimizeOnce(req engine.Request, done map[string]*signature)
 }
 
 func (c choice) rewrite(ports engine.Ports) engine.Rewrite {
-	p, assumptions, from, to := c.program, c.graph.Assumptions(), c.from, c.to // so that no graph is kept alive
+	p, assumptions, from, to, takesEmpty := c.program, c.graph.Assumptions(), c.from, c.to, c.takesEmpty // so that no graph is kept alive
 	return engine.Rewrite{Inputs: p.Inputs, Outputs: p.Outputs, Targets: p.Targets, Suits: func(inputs []*tensor.Tensor) bool {
 		work := workOf(ports, inputs)
-		return from <= work && work < to && meets(assumptions, inputs) && !slices.ContainsFunc(inputs, holdsNonFinite)
+		return from <= work && work < to && meets(assumptions, inputs) &&
+			(takesEmpty || !slices.ContainsFunc(inputs, isEmpty)) && !slices.ContainsFunc(inputs, holdsNonFinite)
 	}}
 }
 

@@ -42,6 +42,7 @@ type candidate struct {
 	kernels    map[int]*kernels.Kernel
 	prepared   *engine.Prepared
 	difference float64
+	takesEmpty bool // it agreed on each case with an empty input, and there was one
 }
 
 func (s *signature) importGraph() (err error) {
@@ -55,7 +56,7 @@ func (s *signature) importGraph() (err error) {
 		Specs:  lists.Map(s.req.Inputs, func(p engine.Port) graphdef.Spec { return p.Spec }),
 		Inputs: endpoints(s.req.Inputs), Outputs: endpoints(s.req.Outputs), Needed: s.needed(s.req),
 		MayAssume: func(a ir.Assumption) bool {
-			return !s.Portable && !slices.ContainsFunc(s.samples, func(sample []*tensor.Tensor) bool { return !a.Holds(sample) })
+			return !s.portable && !slices.ContainsFunc(s.samples, func(sample []*tensor.Tensor) bool { return !a.Holds(sample) })
 		},
 	})
 	return err
@@ -141,26 +142,30 @@ func recoverInto(err *error) {
 func (s *signature) check(choose func(id int) *kernels.Kernel) (c *candidate, err error) {
 	c = new(candidate)
 	c.graph, c.kernels = kernels.Lower(s.rewritten, choose)
-	c.program = s.emit(c.graph)
+	c.program = c.graph.Emit(s.newScope())
 	if c.prepared, err = s.prepare(c.program, s.req); err != nil {
 		return nil, err
 	}
-	compared := 0
+	if !meets(c.graph.Assumptions(), s.small.inputs) {
+		return nil, errors.New("it could not be checked on inputs of the shapes that it needs")
+	}
+	var emptyAgreed []bool
 	for _, tc := range s.cases {
 		if !meets(c.graph.Assumptions(), tc.inputs) {
 			continue
 		}
+		// On an empty batch, oneDNN's kernels can fail or give any empty shape, as saved too.
 		difference, err := s.checkCase(c.prepared, tc)
-		if err != nil {
+		switch isSpare := tc.isEmpty() && tc != s.small; {
+		case isSpare && (err == nil || !s.portable):
+			emptyAgreed = append(emptyAgreed, err == nil)
+		case isSpare && (tc.err != nil || errors.Is(err, errEmptyShape)):
+		case err != nil:
 			return nil, fmt.Errorf("on inputs of shape %s, %w", tc.shapes(), err)
 		}
-		if c.difference = max(c.difference, difference); tc == s.small {
-			compared++
-		}
+		c.difference = max(c.difference, difference)
 	}
-	if compared == 0 {
-		return nil, errors.New("it could not be checked on inputs of the shapes that it needs")
-	}
+	c.takesEmpty = s.small.isEmpty() || len(emptyAgreed) > 0 && !slices.Contains(emptyAgreed, false)
 	return c, nil
 }
 
@@ -169,7 +174,7 @@ func (s *signature) checkCase(p *engine.Prepared, c *testCase) (float64, error) 
 	switch {
 	case c.err != nil && err == nil:
 		return 0, errors.New("it accepts what the model refuses")
-	case c.err != nil, err != nil && c.isEmpty() && !s.Portable: // a call that fails runs again as saved
+	case c.err != nil:
 		return 0, nil
 	case err != nil:
 		return 0, fmt.Errorf("it fails: %w", err)

@@ -37,7 +37,7 @@ func (s *signature) tune(portable *candidate) error {
 		if err != nil {
 			return err
 		}
-		timing := Timing{Shapes: size.shapes(), Before: times[0], After: times[1], Used: times[1] < times[0] || s.KeepSlower, Kernels: map[string]int{}}
+		timing := Timing{Shapes: size.shapes(), Before: times[0], After: times[1], Used: times[1] < times[0] || s.IgnoreTimes, Kernels: map[string]int{}}
 		for _, kernel := range best.kernels {
 			timing.Kernels[kernel.Name]++
 		}
@@ -45,7 +45,7 @@ func (s *signature) tune(portable *candidate) error {
 			s.choices, s.report.Difference = append(s.choices, choice{best, bounds[i], bounds[i+1]}), max(s.report.Difference, best.difference)
 		}
 	}
-	if len(s.choices) == 0 || s.Portable && len(s.choices) < len(sizes) { // a file has one graph for all sizes
+	if len(s.choices) == 0 || s.portable && len(s.choices) < len(sizes) { // a file has one graph for all sizes
 		return errors.New("it was no faster")
 	}
 	return nil
@@ -55,7 +55,7 @@ func (s *signature) tune(portable *candidate) error {
 // size. It leaves out the nodes that Portable wins.
 func (s *signature) fastestKernels(portable *candidate, sizes []*testCase) ([]map[int]*kernels.Kernel, error) {
 	wanted := lists.Map(sizes, func(*testCase) map[int]*kernels.Kernel { return map[int]*kernels.Kernel{} })
-	if s.Portable || s.ir.HasGPU {
+	if s.portable || s.ir.HasGPU {
 		return wanted, nil
 	}
 	least, err := s.costs(portable, sizes)
@@ -95,13 +95,13 @@ func (s *signature) mayGain(kernel *kernels.Kernel, costs map[int]time.Duration)
 			its += cost
 		}
 	}
-	return its > all/20
+	return its > all/20 || s.IgnoreTimes && len(used) > 0
 }
 
 // costs returns, for each size, the time of each node of the rewritten graph.
 func (s *signature) costs(c *candidate, sizes []*testCase) (all []map[int]time.Duration, err error) {
 	for _, size := range sizes {
-		nodes, err := profile.Nodes(s.ctx, c.prepared, size.named(s.req.Inputs), rounds(size))
+		nodes, err := profile.Nodes(s.ctx, c.prepared, size.named(s.req.Inputs), s.rounds(size))
 		if err != nil {
 			return nil, err
 		}
@@ -127,6 +127,8 @@ func (s *signature) bestFor(size *testCase, wanted map[int]*kernels.Kernel, port
 	if !maps.Equal(wanted, contenders[0].kernels) {
 		if mixed, err := s.check(func(id int) *kernels.Kernel { return wanted[id] }); err == nil {
 			contenders = append(contenders, mixed)
+		} else {
+			s.report.Dropped = append(s.report.Dropped, "the fastest kernels: "+firstLine(err))
 		}
 	}
 	times, err := s.race(size, append([]*engine.Prepared{s.saved}, lists.Map(contenders, func(c *candidate) *engine.Prepared { return c.prepared })...))
@@ -140,8 +142,11 @@ func (s *signature) bestFor(size *testCase, wanted map[int]*kernels.Kernel, port
 }
 
 // rounds returns how many times a graph is timed on a case.
-func rounds(size *testCase) int {
+func (s *signature) rounds(size *testCase) int {
 	const budget = 150 * time.Millisecond
+	if s.IgnoreTimes {
+		return 2
+	}
 	return int(min(max(budget/max(size.took, 1), 2), 30))
 }
 
@@ -152,7 +157,7 @@ func (s *signature) race(size *testCase, calls []*engine.Prepared) ([]time.Durat
 	least := slices.Repeat([]time.Duration{math.MaxInt64}, len(calls))
 	for range turns {
 		for i, p := range calls {
-			for range rounds(size) / turns {
+			for range s.rounds(size) / turns {
 				_, took, err := s.run(p, size.inputs)
 				if err != nil {
 					return nil, err

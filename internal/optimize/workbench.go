@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -15,7 +16,6 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/native"
 	"github.com/tensorbridge/tensorbridge/internal/optimize/ir"
-	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -26,30 +26,39 @@ type workbench struct {
 	Job
 	ctx    context.Context
 	ir     ir.Model
-	graph  []byte // the model's, serialized
+	def    *tfpb.GraphDef // what the signatures need of the model's graph
 	config engine.Config
 
 	variables []*variables.Variable // those that the signatures use, and that have values
 	values    []*tensor.Tensor      // theirs, sharing the model's memory
 	fixed     map[string]*tensor.Tensor
 
-	copied  *engine.Engine // a copy of the model, once one is needed
-	trials  []*engine.Engine
-	tensors []*tensor.Tensor // to close
-	scopes  int
+	copied     *engine.Engine // a copy of the model, once one is needed
+	trials     []*engine.Engine
+	tensors    []*tensor.Tensor // to close
+	scopes     int
+	usedScopes map[string]bool
+	result     *Result
 }
 
 func (w *workbench) open() (err error) {
-	if w.graph, err = w.Engine.Graph().Native.Export(); err != nil {
-		return err
-	}
-	def, err := tfgraph.Parse(w.graph)
+	def, err := w.Engine.Graph().Export()
 	if err != nil {
 		return err
 	}
+	w.def, w.usedScopes = def, map[string]bool{}
+	for _, node := range def.Node {
+		scope, _, _ := strings.Cut(node.Name, "/")
+		w.usedScopes[scope] = true
+	}
+	var roots []string
+	for _, req := range w.Signatures {
+		roots = append(roots, nodesOf(req)...)
+	}
+	graphdef.KeepNeeded(def, roots)
 	w.config = w.Engine.Config()
 	w.config.Observer, w.config.Limit = nil, nil
-	w.ir = ir.Model{Defs: byName(def.Node), Functions: graphdef.Functions(def), Versions: def.Versions, Weight: w.weight, Evaluate: w.evaluate, Portable: w.Portable}
+	w.ir = ir.Model{Defs: graphdef.ByName(def.Node), Functions: graphdef.Functions(def), Versions: def.Versions, Weight: w.weight, Evaluate: w.evaluate, Portable: w.portable}
 	if w.ir.HasGPU, err = hasGPU(w.config.Config); err != nil {
 		return err
 	}
@@ -68,6 +77,10 @@ func hasGPU(c native.Config) (bool, error) {
 func (w *workbench) needed(req engine.Request) map[string]graphdef.Node {
 	roots := append(lists.Map(req.Outputs, func(p engine.Port) string { return p.At.Node }), req.Targets...)
 	return w.Engine.Graph().Index.Needed(roots, endpoints(req.Inputs))
+}
+
+func nodesOf(req engine.Request) []string {
+	return append(lists.Map(slices.Concat(req.Inputs, req.Outputs), func(p engine.Port) string { return p.At.Node }), req.Targets...)
 }
 
 func endpoints(ports engine.Ports) []graphdef.Endpoint {
@@ -161,11 +174,7 @@ func (w *workbench) start(p *ir.Program) (*engine.Engine, error) {
 // addTo adds programs to a session that has the model.
 func (w *workbench) addTo(e *engine.Engine, programs ...*ir.Program) error {
 	for _, p := range programs {
-		serialized, err := proto.Marshal(p.Def)
-		if err != nil {
-			return err
-		}
-		if err := e.Import(serialized); err != nil {
+		if err := e.Extend(p.Def); err != nil {
 			return err
 		}
 	}
@@ -192,7 +201,15 @@ func (w *workbench) copyOfModel() (*engine.Engine, error) {
 	if w.copied != nil {
 		return w.copied, nil
 	}
-	e, err := engine.New(w.graph, w.config)
+	serialize := func() ([]byte, error) { return proto.Marshal(w.def) }
+	if w.hasOtherState() { // then it needs the nodes that fill them too
+		serialize = w.Engine.Graph().Native.Export
+	}
+	serialized, err := serialize()
+	if err != nil {
+		return nil, err
+	}
+	e, err := engine.New(serialized, w.config)
 	if err != nil {
 		return nil, err
 	}
@@ -204,7 +221,7 @@ func (w *workbench) copyOfModel() (*engine.Engine, error) {
 }
 
 func (w *workbench) fill(e *engine.Engine) error {
-	if w.Initialize != nil && w.hasOtherState() {
+	if w.hasOtherState() {
 		if err := w.Initialize(e); err != nil {
 			return err
 		}
@@ -213,7 +230,7 @@ func (w *workbench) fill(e *engine.Engine) error {
 	return set.PutAll(w.ctx, lists.Map(w.variables, func(v *variables.Variable) *variables.Variable { return set.Lookup(v.Name) }), w.values)
 }
 
-// hasOtherState reports whether the model has tables, or other resources that are not its signatures' arguments.
+// hasOtherState reports whether the signatures use tables, or other resources that are not variables of the graph itself.
 func (w *workbench) hasOtherState() bool {
 	holds := func(def *tfpb.NodeDef) bool {
 		op, ok := graphdef.LookupOp(def.Op)
@@ -232,14 +249,12 @@ func (w *workbench) hasOtherState() bool {
 	return false
 }
 
-// emit gives each program a scope of its own.
-func (w *workbench) emit(g *ir.Graph) *ir.Program {
+// newScope passes over those of a model that was optimized before.
+func (w *workbench) newScope() string {
 	for {
 		w.scopes++
-		if scope := fmt.Sprint("optimized_", w.scopes); w.ir.Defs[scope] == nil { // else it was optimized before
-			p := g.Emit(scope + "/")
-			p.Def.Node = append(p.Def.Node, &tfpb.NodeDef{Name: scope, Op: "NoOp"})
-			return p
+		if scope := fmt.Sprint("optimized_", w.scopes); !w.usedScopes[scope] {
+			return scope + "/"
 		}
 	}
 }
@@ -277,11 +292,15 @@ func (w *workbench) closeTrials() {
 	w.trials = nil
 }
 
-func (w *workbench) close() {
+func (w *workbench) closeSessions() {
 	if w.copied != nil {
-		w.trials = append(w.trials, w.copied)
+		w.trials, w.copied = append(w.trials, w.copied), nil
 	}
 	w.closeTrials()
+}
+
+func (w *workbench) close() {
+	w.closeSessions()
 	native.CloseAll(w.tensors)
 	*w = workbench{}
 	debug.FreeOSMemory()

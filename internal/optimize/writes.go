@@ -101,15 +101,7 @@ func (f *writeFinder) changedInputs(node *tfpb.NodeDef, w *writes) (positions []
 func (f *writeFinder) inFunction(name string) *writes {
 	if f.known[name] == nil {
 		f.known[name] = &writes{untraced: true} // for one that calls itself
-		f.known[name] = f.among(f.functions[name].NodeDef, byName(f.functions[name].NodeDef))
+		f.known[name] = f.among(f.functions[name].NodeDef, graphdef.ByName(f.functions[name].NodeDef))
 	}
 	return f.known[name]
-}
-
-func byName(nodes []*tfpb.NodeDef) map[string]*tfpb.NodeDef {
-	defs := make(map[string]*tfpb.NodeDef, len(nodes))
-	for _, node := range nodes {
-		defs[node.Name] = node
-	}
-	return defs
 }

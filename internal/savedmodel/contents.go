@@ -27,6 +27,8 @@ type Contents struct {
 	Assets     map[string]string // files, by the tensor that takes the path when InitOps run
 	// Beside is a model's folder, or empty. Its assets, warm-up requests and labels are copied too.
 	Beside string
+	// BlockFusions keeps whoever loads the graph from the fusions that change answers.
+	BlockFusions bool
 }
 
 // Variable is a node that declares a variable, and so gives its dtype and shape.
@@ -73,6 +75,9 @@ func (c *Contents) File() (*File, error) {
 	}}
 	delete(f.Meta.SignatureDef, initOpSignature) // InitOps replaces it
 	graphdef.RemoveBarriers(c.Graph)             // whoever imports the graph adds them, if they need them
+	if c.BlockFusions {
+		graphdef.BlockWrongFusions(c.Graph)
+	}
 	added := &graphdef.Nodes{Scope: unusedScope(c.Graph)}
 	if f.state, err = c.addSaver(added, f.Meta); err != nil {
 		return nil, err

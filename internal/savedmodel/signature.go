@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
@@ -149,4 +151,29 @@ func partName(composite *tfpb.TensorInfo_CompositeTensor, i int) string {
 		return strings.Repeat("values.", i-1) + "row_splits"
 	}
 	return strconv.Itoa(i)
+}
+
+// RenameTensors returns a copy of a SignatureDef whose inputs and outputs are other tensors.
+func RenameTensors(def *tfpb.SignatureDef, inputs, outputs map[graphdef.Endpoint]string) *tfpb.SignatureDef {
+	def = proto.CloneOf(def)
+	for _, info := range def.Inputs {
+		renameParts(info, inputs)
+	}
+	for _, info := range def.Outputs {
+		renameParts(info, outputs)
+	}
+	return def
+}
+
+func renameParts(info *tfpb.TensorInfo, to map[graphdef.Endpoint]string) {
+	names := []*string{&info.Name}
+	if sparse := info.CooSparse; sparse != nil {
+		names = []*string{&sparse.IndicesTensorName, &sparse.ValuesTensorName, &sparse.DenseShapeTensorName}
+	}
+	for _, name := range names {
+		*name = to[graphdef.ParseEndpoint(*name)]
+	}
+	for _, part := range info.GetCompositeTensor().GetComponents() {
+		renameParts(part, to)
+	}
 }

@@ -69,6 +69,24 @@ func (g *Graph) guardAndImport(def *tfpb.GraphDef, serialized []byte, changed bo
 	return g.Native.Import(serialized, "")
 }
 
+// Extend is Import for nodes that may read those which the Graph has. They must have
+// no cycle, and come from nodes that have passed the guards.
+func (g *Graph) Extend(def *tfpb.GraphDef, edits ...Edit) error {
+	def = proto.CloneOf(def)
+	for _, edit := range edits {
+		edit(def)
+	}
+	lacking := slices.DeleteFunc(slices.Clone(def.Library.Function), func(f *tfpb.FunctionDef) bool { return g.Index.HasFunction(f.Signature.Name) })
+	functions, err := proto.Marshal(&tfpb.GraphDef{Library: &tfpb.FunctionDefLibrary{Function: lacking}, Versions: def.Versions})
+	if err != nil {
+		return err
+	}
+	if err := g.Native.Import(functions, ""); err != nil {
+		return err
+	}
+	return g.addAll(graphdef.Sorted(def.Node), def.Library)
+}
+
 // Export returns the Graph as Go data.
 func (g *Graph) Export() (*tfpb.GraphDef, error) {
 	serialized, err := g.Native.Export()
@@ -83,14 +101,16 @@ func (g *Graph) Export() (*tfpb.GraphDef, error) {
 //
 // TensorFlow infers the attributes that follow from the inputs, but an op that
 // takes several lists needs those that give their lengths.
-func (g *Graph) Add(nodes ...*tfpb.NodeDef) error {
+func (g *Graph) Add(nodes ...*tfpb.NodeDef) error { return g.addAll(nodes, nil) }
+
+func (g *Graph) addAll(nodes []*tfpb.NodeDef, library *tfpb.FunctionDefLibrary) error {
 	for i, node := range nodes {
 		if err := g.add(node); err != nil {
-			g.Index.Add(&tfpb.GraphDef{Node: nodes[:i]})
+			g.Index.Add(&tfpb.GraphDef{Node: nodes[:i], Library: library})
 			return err
 		}
 	}
-	g.Index.Add(&tfpb.GraphDef{Node: nodes})
+	g.Index.Add(&tfpb.GraphDef{Node: nodes, Library: library})
 	return nil
 }
 

@@ -40,9 +40,8 @@ type Program struct {
 
 // Weight is a variable of a Program, to be set before it runs.
 type Weight struct {
-	Handle, Feed, Assign string // its nodes
-	Value                *tensor.Tensor
-	Source               string // the model's variable that has the same value, if there is one
+	Handle, Read, Feed, Assign string // its nodes
+	Value                      *tensor.Tensor
 }
 
 // Emit returns the graph with its nodes under a scope. It must have no fused op left.
@@ -103,10 +102,10 @@ func (m *Model) addWeight(p *Program, name string, n *Node) {
 		m.weights = map[*tensor.Tensor]string{}
 	}
 	if m.weights[n.Const] == "" {
-		m.weights[n.Const] = fmt.Sprint("optimized/weight_", len(m.weights))
+		m.weights[n.Const] = name
 	}
 	dtype := graphdef.Attrs{"dtype": graphdef.Type(n.Const.DType())}
-	w := Weight{Handle: name + "/variable", Feed: name + "/value", Assign: name + "/assign", Value: n.Const, Source: n.Source}
+	w := Weight{Handle: name + "/variable", Read: name, Feed: name + "/value", Assign: name + "/assign", Value: n.Const}
 	p.Weights = append(p.Weights, w)
 	p.Def.Node = append(p.Def.Node,
 		&tfpb.NodeDef{Name: w.Handle, Op: "VarHandleOp", Attr: graphdef.Attrs{

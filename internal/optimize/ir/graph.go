@@ -149,6 +149,9 @@ func (g *Graph) Replace(old, equal Value) {
 	if old == equal {
 		return
 	}
+	if equal.Dims() == nil { // it may be an op that has no rule for its shape
+		equal.typ().dims = old.Dims()
+	}
 	for _, user := range old.Users() {
 		user.In[slices.Index(user.In, old)] = equal
 		old.users = slices.Delete(old.users, slices.Index(old.users, user), slices.Index(old.users, user)+1)
@@ -197,6 +200,7 @@ func (g *Graph) Clone() *Graph {
 	copies := map[*Node]*Node{}
 	for _, n := range sorted(append(slices.Clone(g.Inputs), g.sink)...) {
 		c := *n
+		c.types = slices.Clone(n.types)
 		c.In, c.After, c.users = slices.Clone(n.In), slices.Clone(n.After), nil
 		for i := range c.In {
 			c.In[i].Node = copies[c.In[i].Node]

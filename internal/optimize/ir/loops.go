@@ -170,7 +170,9 @@ func (g *Graph) Close(l *Loop) *Node {
 }
 
 func (g *Graph) addFunction(args []Value, nodes []*Node, results []Value) *tfpb.AttrValue {
-	g.lastID++
+	for g.lastID++; g.Functions[fmt.Sprint(functionPrefix, g.lastID)] != nil; { // in a model that was optimized before
+		g.lastID++
+	}
 	f := &tfpb.FunctionDef{Signature: &tfpb.OpDef{Name: fmt.Sprint(functionPrefix, g.lastID), IsStateful: true}, Ret: map[string]string{}}
 	nameOf := func(n *Node) string { return fmt.Sprint("n", n.ID) }
 	inputName := func(v Value) string {

@@ -33,6 +33,9 @@ func foldPadding(g *ir.Graph, v ir.Value) ir.Value {
 		}
 		isSame = isSame && padsAsSame(v, x.Size(axis), axis, before, after)
 	}
+	if !isSame && v.Is("DepthwiseConv2dNative") { // oneDNN has no such kernel
+		return none
+	}
 	attrs := maps.Clone(v.Attr)
 	attrs["padding"] = graphdef.String("SAME")
 	if !isSame {

@@ -39,18 +39,8 @@ var All = []Pass{
 func Run(g *ir.Graph, skip []string) (applied []string, err error) {
 	mergeDuplicates(g)
 	for i, pass := range All {
-		before := g.Changes()
-		if !slices.Contains(skip, pass.Name) && !(pass.cpuOnly && g.HasGPU) {
-			g.Rewrite(func(v ir.Value) ir.Value { return pass.rule(g, v) })
-		}
-		changed := g.Changes() > before
-		if changed {
+		if !slices.Contains(skip, pass.Name) && !(pass.cpuOnly && g.HasGPU) && pass.apply(g, !slices.Contains(skip, All[0].Name)) {
 			applied = append(applied, pass.Name)
-		}
-		if changed && !slices.Contains(skip, All[0].Name) {
-			g.Infer()
-			g.Rewrite(func(v ir.Value) ir.Value { return simplify(g, v) })
-			mergeDuplicates(g)
 		}
 		// The passes need to see small constants. Those that they make can wait.
 		if i == 0 || i == len(All)-1 {
@@ -61,4 +51,24 @@ func Run(g *ir.Graph, skip []string) (applied []string, err error) {
 		}
 	}
 	return applied, nil
+}
+
+// maxRounds is more than the recurrent layers that are ever stacked.
+const maxRounds = 32
+
+// apply reports whether the pass changed anything. It runs again once the shapes that
+// it has made known have spread, as from one recurrent layer to the next.
+func (p Pass) apply(g *ir.Graph, maySimplify bool) (changed bool) {
+	for range maxRounds {
+		before := g.Changes()
+		if g.Rewrite(func(v ir.Value) ir.Value { return p.rule(g, v) }); g.Changes() == before {
+			break
+		}
+		changed = true
+		if g.Infer(); maySimplify {
+			g.Rewrite(func(v ir.Value) ir.Value { return simplify(g, v) })
+			mergeDuplicates(g)
+		}
+	}
+	return changed
 }

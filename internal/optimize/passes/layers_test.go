@@ -1,0 +1,30 @@
+package passes_test
+
+import (
+	"testing"
+
+	"github.com/tensorbridge/tensorbridge/tf"
+)
+
+func TestLayersTakeInTheirBiasResidualAndActivation(t *testing.T) {
+	all := cases{}
+	for _, activation := range []string{"Relu", "Relu6", "Elu", "LeakyRelu", "Tanh", "Sigmoid"} {
+		one := all[activation]
+		one.applies, one.build = true, func(n net) tf.Output {
+			x := n.input(-1, 5, 5, 4)
+			h := n.op(activation, n.op("AddV2", x, n.op("BiasAdd", n.conv(x, 3, 1, 4, "SAME"), n.weight(4))))
+			h = n.op("Mul", x, n.op(activation, n.conv(n.Op("Mean", tf.Attrs{"keep_dims": true}, h, []int32{1, 2}), 1, 1, 4, "SAME")))
+			return n.op(activation, n.dense(n.op("Reshape", n.op(activation, n.depthwise(h, 1, 1, "VALID")), []int32{-1, 36}), 3))
+		}
+		all[activation] = one
+	}
+	all.check(t, "fuse layers")
+}
+
+// Some kernels add into the residual's own memory.
+func TestAResidualThatIsReadAgainIsUnchanged(t *testing.T) {
+	cases{"": {true, func(n net) tf.Output {
+		x := n.op("Abs", n.input(-1, 64))
+		return n.op("Mul", x, n.op("AddV2", n.dense(n.op("Neg", x), 64), x))
+	}}}.check(t, "fuse layers")
+}
