@@ -91,7 +91,8 @@ def write_images() -> None:
         "config": (bicubic / 255 - 0.5) / 0.5,
     }
     first = {name: np.transpose(image, (2, 0, 1))[None] for name, image in resized.items()}
-    np.savez(OUT / "expected.npz", batch=(batch - 127.5) / 127.5, single=pixels, gray=gray[None, ..., 0], **first)
+    expected = {"batch": (batch - 127.5) / 127.5, "single": pixels, "gray": gray[None, ..., 0], **first}
+    np.savez(OUT / "expected.npz", allow_pickle=False, **expected)
 
 
 def write_tensors() -> None:

@@ -44,7 +44,7 @@ func TestAFileOfTheWrongKindIsNamedForWhatItIs(t *testing.T) {
 		path := tempFile(t, c.name, c.data)
 		for _, args := range [][]string{{"inspect", path}, {"run", path}, {"run", models + "affine", "-i", path}, {"run", model, "--json", path}} {
 			r := invoke("", args...)
-			assert.NotZero(t, r.code, args)
+			assert.Equal(t, exitBadInput, r.code, args)
 			assert.Contains(t, r.stderr, strings.TrimSuffix(c.want, " file"), args)
 		}
 	}

@@ -139,7 +139,7 @@ Exit codes:
 	flags.Int(terminalFlag, 0, "")
 	flags.Lookup(childFlag).Hidden, flags.Lookup(terminalFlag).Hidden = true, true
 	root.AddCommand(a.runCommand(), a.scoreCommand(), a.serveCommand(), a.optimizeCommand(), a.profileCommand(),
-a.inspectCommand(), a.installCommand(), a.doctorCommand())
+		a.inspectCommand(), a.installCommand(), a.doctorCommand())
 
 	// Left as it is, cobra's command answers an unknown shell with help and success.
 	root.InitDefaultCompletionCmd()

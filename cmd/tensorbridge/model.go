@@ -71,7 +71,7 @@ func explainModelFile(path string, loadErr error) error {
 	}
 	defer f.Close()
 	if err := f.explain(loadErr, filekind.Text); !errors.Is(err, loadErr) {
-		return fmt.Errorf("%s is not a SavedModel; %w", path, err)
+		return badInput(fmt.Errorf("%s is not a SavedModel; %w", path, err))
 	}
 	return loadErr
 }

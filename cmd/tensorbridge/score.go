@@ -53,7 +53,7 @@ Other columns are ignored. The first bad row ends the job, and the error gives i
 	flags.StringArrayVarP(&f.columns, "column", "c", nil, "feed an input from other columns, as `INPUT=A`, INPUT=A,B,C or INPUT=A..C; can be repeated")
 	flags.StringSliceVarP(&f.keep, "keep", "k", nil, "copy these `COLUMNS` to the output")
 	flags.BoolVar(&f.decimalComma, "decimal-comma", false, "read 1,5 in a CSV as one and a half")
-	flags.IntVar(&f.batchSize, "batch-size", 0, fmt.Sprintf("call the model on up to `N` rows at once (default: %d rows, or %d images)", rowsAtOnce, imagesAtOnce))
+	flags.IntVar(&f.batchSize, "batch-size", 0, fmt.Sprintf("call the model on up to `N` rows at once (default: by the length of the rows, or %d images)", imagesAtOnce))
 	completeWith(cmd, "format", "csv", "jsonl")
 	for _, name := range []string{"column", "keep", "batch-size"} {
 		completeWith(cmd, name)

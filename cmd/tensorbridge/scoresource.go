@@ -17,7 +17,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
-const rowsAtOnce, imagesAtOnce = 256, 16
+const imagesAtOnce = 16
 
 // errDone is not io.EOF, which the error of a file that is cut short may wrap.
 var errDone = errors.New("no more rows")
@@ -102,7 +102,7 @@ func (f *scoreFlags) tableSource(file *inputFile, path string, specs []tf.Spec) 
 	if err := f.images.checkUnused(); err != nil {
 		return nil, err
 	}
-	o := rows.Options{Inputs: specs, Columns: map[string]string{}, Keep: f.keep, DecimalComma: f.decimalComma, BatchSize: cmp.Or(f.batchSize, rowsAtOnce)}
+	o := rows.Options{Inputs: specs, Columns: map[string]string{}, Keep: f.keep, DecimalComma: f.decimalComma, BatchSize: f.batchSize}
 	for _, arg := range f.columns {
 		name, columns, named := strings.Cut(arg, "=")
 		if !named {

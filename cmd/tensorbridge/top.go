@@ -3,13 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tensorbridge/tensorbridge/internal/classes"
+	"github.com/tensorbridge/tensorbridge/internal/filekind"
 	"github.com/tensorbridge/tensorbridge/internal/imageinput"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -87,14 +87,19 @@ func (f *topFlags) readLabels(modelPath string, count int) ([]string, error) {
 	if path == "" || path == none {
 		return nil, nil
 	}
-	data, err := os.ReadFile(path)
+	file, err := openInput(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := file.bytes()
 	if err != nil {
 		return nil, err
 	}
 	labels, err := parse(data)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("read labels from %s: %w", path, err)
+		return nil, fmt.Errorf("read labels from %s: %w", path, file.explain(err, filekind.Text, filekind.JSON, filekind.Table))
 	case count < 0 || len(labels) == count:
 		return labels, nil
 	case f.labelFile == "": // they are for another output

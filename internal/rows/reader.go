@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -14,16 +15,29 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
-const (
-	// maxRowBytes keeps a quote that is never closed from pulling in the whole file.
-	maxRowBytes = 64 << 20
-	// A batch ends early once it has maxBatchBytes of text.
-	maxBatchBytes = 16 << 20
-	bufferSize    = 64 << 10
-)
+const bufferSize = 64 << 10
+
+// maxRowBytes keeps a quote that is never closed from pulling in the whole file. A test lowers it.
+var maxRowBytes = 64 << 20
+
+// batchLimit ends a batch at so many rows, or once it has so much text.
+type batchLimit struct{ rows, bytes int }
+
+// limitFor takes the length of a row for a sign of the memory that a model needs
+// for it. A string is no such sign, since the model may pad it to many tokens.
+func limitFor(o Options) batchLimit {
+	switch {
+	case o.BatchSize > 0:
+		return batchLimit{o.BatchSize, 16 << 20}
+	case slices.ContainsFunc(o.Inputs, func(spec tf.Spec) bool { return spec.DType == tensor.String }):
+		return batchLimit{256, 256 << 10}
+	}
+	return batchLimit{1024, 256 << 10}
+}
 
 var (
 	errLongRow = fmt.Errorf("this row is longer than %d MiB", maxRowBytes>>20)
@@ -47,7 +61,7 @@ type Options struct {
 	Columns      map[string]string
 	Keep         []string
 	DecimalComma bool
-	BatchSize    int
+	BatchSize    int // 0 to go by the rows
 }
 
 // Batch is some rows, in order.
@@ -75,12 +89,12 @@ type Reader struct {
 	// batch is then one row, whose cells hold whole inputs.
 	Batched bool
 
-	source    source
-	inputs    []input
-	kept      []int
-	batchSize int
-	pending   []record
-	err       error // what follows the pending rows
+	source  source
+	inputs  []input
+	kept    []int
+	limit   batchLimit
+	pending []record
+	err     error // what follows the pending rows
 }
 
 // NewReader reads the header, or the first row of JSON Lines, and finds each input's columns.
@@ -90,7 +104,7 @@ func NewReader(text io.Reader, o Options) (*Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	r := &Reader{Batched: true, batchSize: o.BatchSize}
+	r := &Reader{Batched: true, limit: limitFor(o)}
 	var h *header
 	switch start := strings.Join(strings.Fields(string(head[:min(len(head), 1024)])), ""); {
 	case len(bytes.TrimSpace(head)) == 0:
@@ -133,7 +147,7 @@ func (r *Reader) findColumns(h *header, o Options) error {
 		names := lists.Map(columns, func(column int) string { return h.names[column] })
 		r.inputs = append(r.inputs, input{spec, columns, names, r.Format, o.DecimalComma})
 		if !spec.AnyRank && (len(spec.Shape) == 0 || spec.Shape[0] != -1) {
-			r.batchSize = 1
+			r.limit.rows = 1
 			r.Batched = r.Batched && len(spec.Shape) > 0 && spec.Shape[0] == 1
 		}
 	}
@@ -169,7 +183,7 @@ func (r *Reader) fill() {
 	for _, row := range r.pending {
 		size += row.size
 	}
-	for r.err == nil && len(r.pending) < r.batchSize && size < maxBatchBytes {
+	for r.err == nil && len(r.pending) < r.limit.rows && size < r.limit.bytes {
 		var row record
 		if row, r.err = r.source.next(); r.err == nil {
 			r.pending, size = append(r.pending, row), size+row.size

@@ -159,6 +159,17 @@ func TestABatchEndsAtItsSizeOrWhereRowsChangeShape(t *testing.T) {
 	assertBatches(t, "x\n1\n2", inputs(spec("x", tensor.Int32, 1, 1)), [][]int32{{1}}, [][]int32{{2}})
 }
 
+func TestLongRowsMakeSmallerBatchesByDefault(t *testing.T) {
+	o := Options{Inputs: []tf.Spec{spec("x", tensor.Int32, -1, -1)}}
+	for row, want := range map[string]int{`{"x":[1]}`: 1024, `{"x":[1` + strings.Repeat(" ", 1015) + `]}`: 256} {
+		r, err := NewReader(strings.NewReader(strings.Repeat(row+"\n", 1100)), o)
+		require.NoError(t, err)
+		batch, err := r.Next()
+		require.NoError(t, err)
+		assert.Len(t, batch.Lines, want)
+	}
+}
+
 func TestRowsMayLeaveAnInputToItsDefault(t *testing.T) {
 	o := inputs(spec("x", tensor.Int32, -1), spec("y", tensor.Int32, -1))
 	o.Inputs[0].Optional = true
@@ -181,9 +192,15 @@ func TestOnlyABatchIsReadAtATime(t *testing.T) {
 	assert.Equal(t, []int{3, 4, 5, 6, 7, 8, 9, 10}, batch.Lines)
 }
 
-func TestAQuoteThatIsNeverClosedHitsTheLimit(t *testing.T) {
-	r, err := NewReader(io.MultiReader(strings.NewReader("x\n\""), endless("a")), inputs(spec("x", tensor.String, -1)))
-	require.NoError(t, err)
-	_, err = r.Next()
-	assert.ErrorContains(t, err, "line 2: this row is longer than 64 MiB")
+func TestARowThatNeverEndsHitsTheLimit(t *testing.T) {
+	defer func(limit int) { maxRowBytes = limit }(maxRowBytes)
+	maxRowBytes = 1 << 18
+	for _, start := range []string{"x\na\n\"", `{"x": "a"}` + "\n\n"} {
+		r, err := NewReader(io.MultiReader(strings.NewReader(start), endless("a")), inputs(spec("x", tensor.String, -1)))
+		require.NoError(t, err)
+		_, err = r.Next()
+		require.NoError(t, err)
+		_, err = r.Next()
+		assert.ErrorContains(t, err, "line 3: this row is longer than")
+	}
 }
