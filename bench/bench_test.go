@@ -33,7 +33,7 @@ func TestContendersRunAndAgreeOnEveryRow(t *testing.T) {
 			t.Run(g.key+"/"+r.name, func(t *testing.T) {
 				err := r.run("..", func(contenders []contender) {
 					for _, c := range contenders {
-						if c.batch != nil && g.key != "loading" && g.key != "command" { // those answer by the same code
+						if g.key != "loading" && g.key != "command" { // those answer by the same code
 							assert.Positive(t, c.batch(1), c.name)
 						}
 					}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tensorbridge/tensorbridge/bench/internal/floor"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
@@ -142,7 +141,7 @@ var (
 )
 
 func otherCallRows() (rows []row) {
-	kept := floor.Copies{In: true}
+	kept := copies{in: true}
 	for _, w := range []workload{
 		ofFloats("affine", 3000), ofFeatures(100), ofFeatures(1000), pool(big[int64](320)),
 		ofStrings(30), ofStrings(big(100_000)),

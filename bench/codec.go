@@ -48,7 +48,7 @@ func newCodec(s *fixture, m *tensormap.Map) codec {
 	g.op("out", "SerializeTensor", nil, g.op("map", "ParseTensor", attrs{"out_type": variantType}, g.placeholder("in", old.String)))
 	session := opened(s, g.inC(inlineConfig))
 	prepare := func(in input, fetch string) floor.Call {
-		return graphPlan([]input{in}, fetch).prepare(session, floor.Copies{})
+		return graphPlan([]input{in}, fetch).prepare(session)
 	}
 	encoded := newInput("in", []string{string(must(m.MarshalBinary()))})
 	parse := prepare(encoded, "map")

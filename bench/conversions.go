@@ -91,9 +91,12 @@ func arrayRow(name string, n int, peer script, job func(t *tensor.Tensor, path s
 }
 
 func npyReadRow(n int) row {
-	return arrayRow("read a .npy file", n, script{job: "np.load(path)"}, func(_ *tensor.Tensor, path string, a *answer) {
+	r := arrayRow("read a .npy file", n, script{job: "np.load(path)"}, func(_ *tensor.Tensor, path string, a *answer) {
 		keep(a, readNpy(path))
 	})
+	others := r.contenders
+	r.contenders = func(s *fixture) []contender { return append(others(s), cloning(4*n)) }
+	return r
 }
 
 // Both sides remove the last file first: ext4 flushes one that is overwritten.

@@ -2,40 +2,26 @@ package main
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tensormap"
 )
-
-// graphlearn_torch needs libtorch, so its figures come from a separate run of its C++.
-const graphlearn = "graphlearn_torch (quoted, not measured in this run)"
-
-func quote(micros float64) contender {
-	return contender{name: graphlearn, quoted: time.Duration(micros * 1000)}
-}
-
-func overGraphlearn(ratio float64) goal {
-	g := times(ratio, graphlearn)
-	g.text = fmt.Sprintf("%g× graphlearn_torch", ratio)
-	return g
-}
 
 // copyOf is the floor of moving a map, and answers with the map itself.
 func copyOf(m *tensormap.Map) contender {
 	return copying(must(tensormap.FlatSize(m))).checkedBy(func(a *answer) { keep(a, m) })
 }
 
-func writeFlatRow(size mapSize, others []contender, goals ...goal) row {
+func writeFlatRow(size mapSize, goals ...goal) row {
 	return newRow(fmt.Sprint("write, ", size), func(*fixture) []contender {
 		m := size.build()
 		var buffer []byte
-		return append([]contender{inGo(ours, func(a *answer) {
+		return []contender{inGo(ours, func(a *answer) {
 			buffer = must(tensormap.AppendFlat(buffer[:0], m))
 			if a != nil {
 				keep(a, must(tensormap.ParseFlat(buffer)))
 			}
-		}), copyOf(m)}, others...)
+		}), copyOf(m)}
 	}, goals...)
 }
 
@@ -44,11 +30,11 @@ func flatParser(m *tensormap.Map) contender {
 	return inGo(ours, func(a *answer) { keep(a, must(tensormap.ParseFlat(data))) })
 }
 
-func parseFlatRow(size mapSize, other func() contender, goals ...goal) row {
+// parseFlatRow sets a parse beside some number of parses of a smaller map.
+func parseFlatRow(size, smaller mapSize, factor int) row {
 	return newRow(fmt.Sprint("parse, ", size), func(*fixture) []contender {
-		m := size.build()
-		return []contender{flatParser(m), other(), copyOf(m)}
-	}, goals...)
+		return []contender{flatParser(size.build()), scale(flatParser(smaller.build()), factor)}
+	}, within(1.5, 0, scaled))
 }
 
 // viewerOf returns a function that gets each of m's keys from a map, and views
@@ -79,20 +65,12 @@ func parseAndViewRow(size mapSize) row {
 }
 
 func flatRows() []row {
-	quoted := func(micros float64) func() contender { return func() contender { return quote(micros) } }
-	smaller := func(size mapSize, factor int) func() contender {
-		return func() contender { return scale(flatParser(size.build()), factor) }
-	}
-	tenTimes := mapSize{16, 10 * fewLarge().floats}
 	return []row{
-		writeFlatRow(fewSmall, []contender{quote(0.13)}),
-		writeFlatRow(manySmall, []contender{quote(16)}),
-		writeFlatRow(fewLarge(), []contender{quote(458)}, within(1.2, 0, copyFloor)),
-		parseFlatRow(fewSmall, quoted(1.4), overGraphlearn(2)),
-		parseFlatRow(manySmall, quoted(233), overGraphlearn(2)),
-		parseFlatRow(fewLarge(), quoted(3)),
-		parseFlatRow(tenTimes, smaller(mapSize{16, 16}, 1), within(1.5, 0, scaled)),
-		parseFlatRow(mapSize{10_000, 16}, smaller(manySmall, 10), within(1.5, 0, scaled)),
+		writeFlatRow(fewSmall),
+		writeFlatRow(manySmall),
+		writeFlatRow(fewLarge(), within(1.2, 0, copyFloor)),
+		parseFlatRow(mapSize{16, 10 * fewLarge().floats}, mapSize{16, 16}, 1),
+		parseFlatRow(mapSize{10_000, 16}, manySmall, 10),
 		parseAndViewRow(fewSmall),
 		parseAndViewRow(manySmall),
 	}

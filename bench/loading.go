@@ -6,6 +6,9 @@ import (
 	"github.com/tensorbridge/tensorbridge/bench/internal/floor"
 )
 
+// cLoader is a peer and no floor, since tensorbridge loads a model without it.
+const cLoader = "TensorFlow's C loader"
+
 func loadingRows() (rows []row) {
 	for _, w := range []workload{
 		tiny(), generated(ofFloats("mobilenet", 1, 224, 224, 3)), generated(ofFloats("embedding", 4)).called("256 MiB"),
@@ -18,8 +21,8 @@ func loadingRows() (rows []row) {
 					s.later(settle)
 					p.tfgoModel(dir, nil)(a)
 				}),
-				cold(s, cFloor, func(s *fixture, a *answer) {
-					inC(cFloor, p.prepare(opened(s, floor.LoadModel(dir, nil)), floor.Copies{})).answer(a)
+				cold(s, cLoader, func(s *fixture, a *answer) {
+					inC(cLoader, p.prepare(opened(s, floor.LoadModel(dir, nil)))).answer(a)
 				}),
 			}
 		}, kernelBound))

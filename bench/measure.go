@@ -73,10 +73,8 @@ func (r row) run(repo string, use func([]contender)) (err error) {
 func measure(contenders []contender, budget time.Duration) []figure {
 	sizes, samples := make([]int, len(contenders)), make([][]float64, len(contenders))
 	for i, c := range contenders {
-		if c.batch != nil {
-			settle()
-			sizes[i] = warmUp(c)
-		}
+		settle()
+		sizes[i] = warmUp(c)
 	}
 	for round, start := 0, time.Now(); round < minRounds || time.Since(start) < budget; round++ {
 		for k := range contenders {
@@ -112,9 +110,6 @@ func warmUp(c contender) int {
 
 // takeTurn returns the mean nanoseconds of n jobs.
 func takeTurn(c contender, n int) (nanos float64) {
-	if c.batch == nil {
-		return float64(c.quoted)
-	}
 	settle()
 	if n > 1 {
 		c.batch(1 + n/4) // refills the caches and pools that the others emptied

@@ -95,12 +95,12 @@ func (p plan) tfgoModels(dir string) []contender {
 	return bothTfgos(func(options *old.SessionOptions) func(*answer) { return p.tfgoModel(dir, options) })
 }
 
-func (p plan) prepare(session *floor.Session, copies floor.Copies) floor.Call {
+func (p plan) prepare(session *floor.Session) floor.Call {
 	var values []floor.Value
 	for _, in := range p.inputs {
 		values = append(values, in.floor)
 	}
-	return session.Prepare(p.feeds, values, p.fetches, p.targets, copies)
+	return session.Prepare(p.feeds, values, p.fetches, p.targets)
 }
 
 func inC(name string, call floor.Call) contender {
@@ -115,16 +115,35 @@ func inC(name string, call floor.Call) contender {
 	}
 }
 
-// floors returns bare C on the pool and inline. The faster is the floor.
-func (p plan) floors(s *fixture, copies floor.Copies, load func(config []byte) *floor.Session) (contenders []contender) {
-	for _, config := range [][]byte{nil, inlineConfig} {
-		contenders = append(contenders, inC(cFloor, p.prepare(opened(s, load(config)), copies)))
+// copies says whether the ownership rules force a call to copy its inputs, and its outputs.
+type copies struct{ in, out bool }
+
+// floor times the run alone and then the forced copies alone, each at its best.
+func (p plan) floor(session *floor.Session, forced copies) contender {
+	call, size := p.prepare(session), 0
+	if forced.in {
+		for _, in := range p.inputs {
+			size += in.floor.Size()
+		}
 	}
-	return contenders
+	if forced.out {
+		for _, out := range call.Results() {
+			size += out.Size()
+		}
+	}
+	c := inC(cFloor, call)
+	run, moving := c.batch, copying(size)
+	c.batch = func(n int) time.Duration { return run(n) + moving.batch(n) }
+	return c
 }
 
-func (p plan) modelFloors(s *fixture, dir string, copies floor.Copies) []contender {
-	return p.floors(s, copies, func(config []byte) *floor.Session { return floor.LoadModel(dir, config) })
+// floors returns bare C on the pool and inline. The faster is the floor.
+func (p plan) floors(s *fixture, forced copies, load func(config []byte) *floor.Session) []contender {
+	return []contender{p.floor(opened(s, load(nil)), forced), p.floor(opened(s, load(inlineConfig)), forced)}
+}
+
+func (p plan) modelFloors(s *fixture, dir string, forced copies) []contender {
+	return p.floors(s, forced, func(config []byte) *floor.Session { return floor.LoadModel(dir, config) })
 }
 
 func fromFloor(v floor.Value) *tensor.Tensor {

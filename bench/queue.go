@@ -2,14 +2,11 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
-	"runtime"
-	"sync"
 	"syscall"
 	"time"
 
@@ -121,32 +118,6 @@ func startProducer(s *fixture, m *tensormap.Map) (map[string]link, *json.Encoder
 	return bothLinks(ctx, in, out, near, m), json.NewEncoder(orders)
 }
 
-// copyOnAllCores is the floor of a stream of large maps, where the copy column
-// shows it for being the faster. No core waits for another. It writes to two
-// places in turn, as a sender must while a receiver has the last message.
-func copyOnAllCores(size int) contender {
-	const piece = 1 << 20
-	from, to := bytes.Repeat([]byte{1}, size), make([]byte, 2*size)
-	cores := max(1, min(runtime.GOMAXPROCS(0), size/piece))
-	copyShare := func(core, n int) {
-		end := (core + 1) * size / cores
-		for i := range n {
-			for at := core * size / cores; at < end; at += piece {
-				copy(to[i%2*size+at:], from[at:min(at+piece, end)])
-			}
-		}
-	}
-	return contender{name: copyFloor, batch: func(n int) time.Duration {
-		var all sync.WaitGroup
-		start := time.Now()
-		for core := range cores {
-			all.Go(func() { copyShare(core, n) })
-		}
-		all.Wait()
-		return time.Since(start)
-	}}
-}
-
 // An exchange is what the two processes do with each map.
 type exchange string
 
@@ -156,7 +127,7 @@ const (
 	roundTrip exchange = "round trip"
 )
 
-func queueRow(kind exchange, size mapSize, quoted []contender, goals ...goal) row {
+func queueRow(kind exchange, size mapSize, goals ...goal) row {
 	return newRow(fmt.Sprintf("%s, %v", kind, size), func(s *fixture) (contenders []contender) {
 		m, reply, use := size.build(), kind == roundTrip, ignore
 		if kind == inspected {
@@ -180,19 +151,15 @@ func queueRow(kind exchange, size mapSize, quoted []contender, goals ...goal) ro
 				answer: func(a *answer) { transfer(1, func(m *tensormap.Map) { keep(a, m) }) },
 			})
 		}
-		return append(append(contenders, quoted...), copyOf(m), copyOnAllCores(must(tensormap.FlatSize(m))))
+		// A sender must write to a second place while a receiver has the last message.
+		return append(contenders, copyOf(m), copyOnAllCores(must(tensormap.FlatSize(m)), 2))
 	}, goals...)
 }
 
 func queueRows() []row {
-	stream := func(size mapSize, perSecond float64) row {
-		return queueRow(streamed, size, []contender{quote(1e6 / perSecond)}, overGraphlearn(3))
-	}
 	quick := goal{"under 50 µs", func(r result) bool { return r.nanos(ours) < 50_000 }}
 	return []row{
-		stream(fewSmall, 160_000), stream(manySmall, 3300), stream(fewLarge(), 500),
-		queueRow(streamed, mapSize{10_000, 16}, nil),
-		queueRow(inspected, fewSmall, nil), queueRow(inspected, manySmall, nil),
-		queueRow(roundTrip, fewSmall, []contender{quote(1080)}, quick),
+		queueRow(streamed, fewSmall), queueRow(streamed, manySmall), queueRow(streamed, fewLarge()), queueRow(streamed, mapSize{10_000, 16}),
+		queueRow(inspected, fewSmall), queueRow(inspected, manySmall), queueRow(roundTrip, fewSmall, quick),
 	}
 }

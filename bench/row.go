@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -56,7 +55,6 @@ type contender struct {
 	note   func() string             // optional, shown beside the time
 	turns  int                       // optional: how many turns to take at a time
 	spins  bool                      // its threads stay busy long after a job
-	quoted time.Duration             // in place of batch, a figure from elsewhere
 }
 
 // inGo makes a contender of a job, which is given a nil answer while it is timed.
@@ -73,12 +71,6 @@ func inGo(name string, job func(*answer)) contender {
 // baseline makes a contender of a job that has no result to compare.
 func baseline(name string, job func()) contender {
 	return inGo(name, func(*answer) { job() }).checkedBy(nil)
-}
-
-// copying is the floor of a job that must move this many bytes.
-func copying(size int) contender {
-	from, to := bytes.Repeat([]byte{1}, size), make([]byte, size)
-	return baseline(copyFloor, func() { copy(to, from) })
 }
 
 // checkedBy gives a contender another way to show its answer.

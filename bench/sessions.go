@@ -6,7 +6,6 @@ import (
 
 	old "github.com/galeone/tensorflow/tensorflow/go"
 
-	"github.com/tensorbridge/tensorbridge/bench/internal/floor"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
@@ -55,7 +54,7 @@ func (w workload) inSession(how sessionStyle, ratio float64) row {
 		tfgos := bothTfgos(func(options *old.SessionOptions) func(*answer) {
 			return g.inTfgo(opened(s, must(old.NewSession(g.graph, options))), p)
 		})
-		return slices.Concat(ourCalls(how(session, p.inputs)), tfgos, p.floors(s, floor.Copies{}, g.inC))
+		return slices.Concat(ourCalls(how(session, p.inputs)), tfgos, p.floors(s, copies{}, g.inC))
 	}, overTfgo(ratio)...)
 }
 

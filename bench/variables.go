@@ -5,7 +5,6 @@ import (
 
 	old "github.com/galeone/tensorflow/tensorflow/go"
 
-	"github.com/tensorbridge/tensorbridge/bench/internal/floor"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
@@ -35,8 +34,12 @@ func variableRow(verb string, n int) row {
 			name := []string{tfgo, tfgoInline}[i]
 			session := opened(s, must(old.NewSession(g.graph, &old.SessionOptions{Config: config})))
 			add(inGo(name, g.inTfgo(session, reading)), inGo(name, g.inTfgo(session, writing)))
-			bare, copies := opened(s, g.inC(config)), floor.Copies{In: true, Out: true}
-			add(inC(cFloor, reading.prepare(bare, copies)), inC(cFloor, writing.prepare(bare, copies)))
+			bare := opened(s, g.inC(config))
+			writing.prepare(bare).Run(1) // so that there is a value to measure
+			add(reading.floor(bare, copies{out: true}), writing.floor(bare, copies{in: true}))
+		}
+		if verb == "read" {
+			contenders = append(contenders, cloning(4*n))
 		}
 		return contenders
 	}, bridgeBound)

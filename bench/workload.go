@@ -21,7 +21,7 @@ type workload struct {
 	generated bool   // the model is one of make_models.py's instead
 	signature string // empty for the default
 	inputs    func() []input
-	copies    floor.Copies // those that the floor must make too
+	copies    copies // those that the floor must make too
 }
 
 // An input is a Go slice, with each contender's way to make a tensor of it.
@@ -141,19 +141,16 @@ func generated(w workload) workload {
 func unaligned(model string, shape ...int64) workload {
 	w := ofFloats(model, shape...).called("unaligned")
 	w.inputs = func() []input { return []input{newInput("x", floats(1 + elements(shape))[1:], shape...)} }
-	return w.copying(floor.Copies{In: true})
+	return w.copying(copies{in: true})
 }
 
-func (w workload) copying(copies floor.Copies) workload {
-	w.copies = copies
+func (w workload) copying(forced copies) workload {
+	w.copies = forced
 	return w
 }
 
-// owning has the floor copy what the ownership rules make us copy: results, and
-// strings, whose bytes TensorFlow may go on pointing at.
-func (w workload) owning() workload {
-	return w.copying(floor.Copies{In: w.copies.In || w.model == "text", Out: true})
-}
+// owning adds the copy of the results to the floor.
+func (w workload) owning() workload { return w.copying(copies{in: w.copies.in, out: true}) }
 
 // count writes n with commas.
 func count(n int) string {

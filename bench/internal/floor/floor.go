@@ -1,4 +1,4 @@
-// Package floor runs TensorFlow from a loop in C, with nothing of Go in it: the
+// Package floor runs TensorFlow from a loop in C, on tensors made beforehand: the
 // least that a call through the C API can cost. It trusts its caller, and panics
 // when TensorFlow fails.
 package floor
@@ -18,7 +18,6 @@ type Session struct {
 	session *C.TF_Session
 	status  *C.TF_Status
 	owned   []unsafe.Pointer
-	calls   []*C.floor_call
 	kept    []*C.TF_Tensor
 }
 
@@ -59,9 +58,6 @@ func (s *Session) Close() error {
 	C.TF_DeleteSession(s.session, s.status)
 	C.TF_DeleteGraph(s.graph)
 	C.TF_DeleteStatus(s.status)
-	for _, call := range s.calls {
-		C.free(unsafe.Pointer(call.copied))
-	}
 	for _, t := range s.kept {
 		C.TF_DeleteTensor(t)
 	}
@@ -114,27 +110,34 @@ type Value struct {
 	ready   *C.TF_Tensor
 }
 
-func (s *Session) input(v Value) C.floor_input {
-	in := C.floor_input{dtype: C.TF_DataType(v.DType), rank: C.int(len(v.Shape)), ready: v.ready}
-	for i, size := range v.Shape {
-		in.dims[i] = C.int64_t(size)
+// Size returns the bytes of its elements.
+func (v Value) Size() int {
+	size := len(v.Data)
+	for _, text := range v.Strings {
+		size += len(text)
 	}
-	if in.dtype == C.TF_STRING {
-		lengths := make([]C.size_t, len(v.Strings))
-		for i, text := range v.Strings {
-			lengths[i] = C.size_t(len(text))
-		}
-		text := strings.Join(v.Strings, "")
-		in.text, in.copied, in.lengths = s.text(text), s.text(text), inC(s, lengths)
-		v.Data = make([]byte, len(lengths)*C.sizeof_TF_TString)
-	}
-	in.data, in.size = unsafe.Pointer(inC(s, v.Data)), C.size_t(len(v.Data))
-	return in
+	return size
 }
 
-// Copies says which copies a call makes: of its inputs into new tensors, and of
-// its outputs into a buffer that it reuses.
-type Copies struct{ In, Out bool }
+// tensor copies a value to a tensor that lasts until the session's Close.
+func (s *Session) tensor(v Value) *C.TF_Tensor {
+	if v.ready != nil {
+		return v.ready
+	}
+	data, size := unsafe.Pointer(inC(s, v.Data)), len(v.Data)
+	if v.DType == C.TF_STRING {
+		elements := unsafe.Slice(inC(s, make([]C.TF_TString, len(v.Strings))), len(v.Strings))
+		text := unsafe.Pointer(s.text(strings.Join(v.Strings, "")))
+		for i, element := range v.Strings {
+			C.TF_StringAssignView(&elements[i], (*C.char)(text), C.size_t(len(element)))
+			text = unsafe.Add(text, len(element))
+		}
+		data, size = unsafe.Pointer(&elements[0]), len(elements)*C.sizeof_TF_TString
+	}
+	t := C.floor_wrap(C.TF_DataType(v.DType), (*C.int64_t)(inC(s, v.Shape)), C.int(len(v.Shape)), data, C.size_t(size))
+	s.kept = append(s.kept, t)
+	return t
+}
 
 // Call is a run with its inputs ready in C memory.
 type Call struct {
@@ -143,27 +146,25 @@ type Call struct {
 }
 
 // Prepare resolves the names and moves the values to C.
-func (s *Session) Prepare(feeds []Endpoint, values []Value, fetches []Endpoint, targets []string, copies Copies) Call {
+func (s *Session) Prepare(feeds []Endpoint, values []Value, fetches []Endpoint, targets []string) Call {
 	operations := make([]*C.TF_Operation, len(targets))
 	for i, name := range targets {
 		operations[i] = C.TF_GraphOperationByName(s.graph, s.text(name))
 	}
-	in := make([]C.floor_input, len(values))
+	fed := make([]*C.TF_Tensor, len(values))
 	for i, v := range values {
-		in[i] = s.input(v)
+		fed[i] = s.tensor(v)
 	}
 	c := inC(s, []C.floor_call{{
 		session: s.session, status: s.status,
-		inputs: C.int(len(feeds)), feeds: s.resolve(feeds), in: inC(s, in), fed: inC(s, make([]*C.TF_Tensor, len(feeds))),
+		inputs: C.int(len(feeds)), feeds: s.resolve(feeds), fed: inC(s, fed),
 		outputs: C.int(len(fetches)), fetches: s.resolve(fetches), fetched: inC(s, make([]*C.TF_Tensor, len(fetches))),
 		targets: C.int(len(targets)), operations: inC(s, operations),
-		copy_in: C.bool(copies.In), copy_out: C.bool(copies.Out),
 	}})
-	s.calls = append(s.calls, c)
 	return Call{s, c}
 }
 
-// Run makes n calls. Each wraps the inputs, runs the session and deletes every tensor.
+// Run makes n calls. Each runs the session and deletes its outputs unread.
 func (c Call) Run(n int) {
 	C.floor_run(c.c, C.int(n), false)
 	c.session.check()
