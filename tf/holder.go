@@ -71,10 +71,12 @@ var errNoHolder = errors.New("the holder is nil, or did not come from NewHolder"
 
 func (h *Holder) made() bool { return h != nil && h.versions != nil }
 
-// Use calls fn with the current version, which no Reload closes until fn returns.
-// [Holder.Close] does, and then the calls that fn makes fail with [ErrModelClosed].
-// Neither the model nor its Signatures may be used after that: ask the model
-// for them each time, which is cheap. The error from fn is returned as it is.
+// Use calls fn with the current version, and returns its error as it is. No Reload
+// closes that version under fn. [Holder.Close] does, as does [Holder.Drain] once its
+// context ends, and the calls that fn makes then fail with [ErrModelClosed].
+//
+// Keep neither the model nor its Signatures once fn has returned. Ask the model
+// for them each time, which is cheap.
 func (h *Holder) Use(fn func(m *Model, v Version) error) error {
 	switch {
 	case fn == nil:

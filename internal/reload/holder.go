@@ -166,17 +166,25 @@ func (h *Holder[T]) free(v *Version[T]) {
 	close(v.freed)
 }
 
-// Drain refuses new users, waits while ctx allows until those of the current
+// Drain refuses new users, waits while ctx allows until those of every
 // version have left, and then does as Close does.
 func (h *Holder[T]) Drain(ctx context.Context) error {
 	if h.loading.Enter(ctx, h.closing) == nil { // so that no version is swapped in meanwhile
 		defer h.loading.Leave()
 		if v := h.current.Swap(nil); v != nil {
 			v.users.Close()
+		}
+		for _, v := range h.openVersions() {
 			_ = h.await(ctx, v.freed)
 		}
 	}
 	return h.Close()
+}
+
+func (h *Holder[T]) openVersions() []*Version[T] {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Keys(h.open))
 }
 
 // Close closes every version, even one in use, and fails a Replace in progress.
@@ -185,11 +193,8 @@ func (h *Holder[T]) Close() error {
 		h.current.Store(nil)
 		close(h.closing)
 	})
-	h.mu.Lock()
-	open := slices.Collect(maps.Keys(h.open))
-	h.mu.Unlock()
 	var failures error
-	for _, v := range open {
+	for _, v := range h.openVersions() {
 		failures = errors.Join(failures, v.Value.Close())
 	}
 	return failures

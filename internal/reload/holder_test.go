@@ -71,3 +71,20 @@ func TestReplaceLeavesAtItsDeadlineAndTheLateVersionIsClosed(t *testing.T) {
 		assert.True(t, late.closed.Load())
 	})
 }
+
+func TestDrainWaitsForTheUsersOfAnOlderVersionToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, first := New[*file](), new(file)
+		require.NoError(t, replace(t, h, first, nil))
+		used, err := h.Enter()
+		require.NoError(t, err)
+		go func() { assert.NoError(t, replace(t, h, new(file), nil)) }()
+		synctest.Wait()
+		go func() { assert.NoError(t, h.Drain(t.Context())) }()
+		synctest.Wait()
+		assert.False(t, first.closed.Load())
+		used.Leave()
+		synctest.Wait()
+		assert.True(t, first.closed.Load())
+	})
+}
