@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/bits"
 	"os"
+	"slices"
 	"sync"
 	"unicode/utf8"
 	"unsafe"
@@ -30,6 +31,45 @@ func Read(r io.Reader) (*tensor.Tensor, error) {
 	return t, nil
 }
 
+// ReadInto is [Read] into t, which must have the array's dtype and shape and cannot
+// hold strings. It makes no garbage, which is most of the cost of reading a large
+// array. If the data is cut short, t is partly overwritten.
+func ReadInto(r io.Reader, t *tensor.Tensor) error {
+	if err := tensor.ViewBytes(t, func(data []byte) error { return readInto(r, t, data) }); err != nil {
+		return fmt.Errorf("npy: read: %w", err)
+	}
+	return nil
+}
+
+func readInto(r io.Reader, t *tensor.Tensor, data []byte) error {
+	h, err := readHeader(r)
+	if err != nil {
+		return err
+	}
+	if h.dtype != t.DType() || !slices.Equal(h.shape, t.Shape()) {
+		return fmt.Errorf("the array is %s%s, and the tensor is %s%s", h.dtype, h.shape, t.DType(), t.Shape())
+	}
+	err = readExpected(r, data)
+	h.normalize(data) // even a part, so that t never holds a bool that Go cannot read
+	if err != nil {
+		return fmt.Errorf("the %d bytes of %s%s: %w", len(data), h.dtype, h.shape, err)
+	}
+	if h.fortran {
+		copy(data, bytesToRowMajor(data, h.width, h.shape))
+	}
+	return nil
+}
+
+// normalize gives the elements the bytes that Go has for them.
+func (h header) normalize(data []byte) {
+	if h.bigEndian {
+		swapBytes(data, h.wordSize())
+	}
+	if h.dtype == tensor.Bool {
+		normalizeBools(data)
+	}
+}
+
 // read reads an array from r, which is believed to hold at least known bytes.
 func read(r io.Reader, known int64) (*tensor.Tensor, error) {
 	h, err := readHeader(r)
@@ -51,14 +91,9 @@ func read(r io.Reader, known int64) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the %d bytes of %s%s: %w", n*h.width, h.dtype, h.shape, err)
 	}
-	if h.bigEndian {
-		swapBytes(data, h.wordSize())
-	}
+	h.normalize(data)
 	if h.dtype == tensor.String {
 		return h.stringTensor(data)
-	}
-	if h.dtype == tensor.Bool {
-		normalizeBools(data)
 	}
 	if h.fortran {
 		data = bytesToRowMajor(data, h.width, h.shape)

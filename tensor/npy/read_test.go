@@ -77,6 +77,37 @@ func TestReadGivesTheValuesThatNumPySaved(t *testing.T) {
 	assert.Equal(t, "float32[2,2] [[1 0] [0 1]]", saved["dense/kernel:0"].String())
 }
 
+func TestReadIntoFillsATensorFromEveryFixedWidthForm(t *testing.T) {
+	plain := members(t, "plain.npz")
+	for name, data := range members(t, "forms.npz") {
+		like := must(npy.Read(bytes.NewReader(data)))
+		into := must(tensor.Zeros(like.DType(), like.Shape()))
+		err := npy.ReadInto(bytes.NewReader(data), into)
+		if like.DType() == tensor.String {
+			assert.ErrorContains(t, err, "string", name)
+			continue
+		}
+		require.NoError(t, err, name)
+		var got bytes.Buffer
+		require.NoError(t, npy.Write(&got, into))
+		assert.Equal(t, plain[name], got.Bytes(), name)
+	}
+}
+
+func TestReadIntoNamesWhatIsWrong(t *testing.T) {
+	bools := func(data string) io.Reader {
+		return bytes.NewReader(file("{'descr': '|b1', 'fortran_order': False, 'shape': (2,)}", data))
+	}
+	assert.ErrorContains(t, npy.ReadInto(bools("ab"), tensor.Vector([]uint8{0, 0})), "the array is bool[2], and the tensor is uint8[2]")
+	assert.ErrorContains(t, npy.ReadInto(bools("ab"), tensor.Vector([]bool{false})), "the tensor is bool[1]")
+	assert.ErrorContains(t, npy.ReadInto(bools("ab"), nil), "nil tensor")
+
+	into := tensor.Vector(make([]bool, 2))
+	assert.ErrorIs(t, npy.ReadInto(strings.NewReader(""), into), io.EOF)
+	assert.ErrorIs(t, npy.ReadInto(bools("a"), into), io.ErrUnexpectedEOF)
+	assert.True(t, tensor.Equal(tensor.Vector([]bool{true, false}), into))
+}
+
 func TestALargeFortranArrayIsReordered(t *testing.T) {
 	const rows, columns = 600, 19
 	var data []byte
