@@ -82,20 +82,38 @@ func linearRow(name string, job func(*tensormap.Map) contender) row {
 	}, within(1.5, 0, scaled))
 }
 
-// mapCallRow has a graph look up a key, add an entry and return the map. Python
-// has no map of its own to convert, so it starts and ends with the bytes.
+const pythonOnBytes = "Python, bytes in and out"
+
+// mapCallSetup converts a dict of arrays as directly as Python can: it writes and
+// reads the protocol buffers, which is far faster than an op for each key.
+const mapCallSetup = `
+from tensorflow.core.framework.tensor_pb2 import TensorProto, VariantTensorDataProto
+model, data, key = tf.saved_model.load(%q), open(path, "rb").read(), tf.constant("key1")
+def on_bytes(data):
+    out = model.signatures["serving_default"](m=tf.io.parse_tensor(data, tf.variant), key=key)
+    return tf.io.serialize_tensor(out["map"]).numpy()
+def decode(data):
+    content = TensorProto.FromString(data).tensor_content
+    start = next(i for i, byte in enumerate(content) if byte < 128) + 1
+    parts = iter(VariantTensorDataProto.FromString(content[start:]).tensors)
+    return {k.string_val[0]: np.array(v.float_val, np.float32) for k, v in zip(parts, parts)}
+def encode(arrays):
+    proto = TensorProto(dtype=21)
+    add = proto.variant_val.add(type_name="tensorflow::TensorMap").tensors.add
+    for name, array in arrays.items():
+        add(dtype=7).string_val.append(name)
+        add(dtype=1, tensor_content=array.tobytes()).tensor_shape.dim.add(size=len(array))
+    return proto.SerializeToString()
+arrays = decode(data)`
+
+// mapCallRow has a graph look up a key, add an entry and return the map.
 func mapCallRow(size mapSize) row {
 	return newRow(fmt.Sprint("a call with a map in and out, ", size), func(s *fixture) []contender {
 		m, w := size.build(), workload{model: "maps"}
-		peer := script{
-			setup: fmt.Sprintf(`
-model, data, key = tf.saved_model.load(%q), open(path, "rb").read(), tf.constant("key1")
-def call():
-    out = model.signatures["serving_default"](m=tf.io.parse_tensor(data, tf.variant), key=key)
-    tf.io.serialize_tensor(out["map"]).numpy()
-    return 2 * out["value"].numpy()`, w.dir(s)),
-			job: "call()",
-		}.on(s, s.file("map", must(m.MarshalBinary())))
+		setup, path := fmt.Sprintf(mapCallSetup, w.dir(s)), s.file("map", must(m.MarshalBinary()))
+		onDicts := script{setup: setup, job: `decode(on_bytes(encode(arrays)))[b"doubled"]`}.on(s, path)
+		onBytes := script{setup: setup, job: "on_bytes(data)", answer: `decode(on_bytes(data))[b"doubled"]`}.on(s, path)
+		onBytes.name = pythonOnBytes
 		sig := w.load(s)
 		return []contender{inGo(ours, func(a *answer) {
 			out := must(sig.Call(background, tf.Tensors{"m": must(variant.Encode(m)), "key": tensor.Scalar("key1")}))
@@ -103,8 +121,18 @@ def call():
 			check(variant.Decode(out["map"], returned))
 			doubled, _ := returned.Get("doubled")
 			read(a, doubled)
-		}), peer, inC(cFloor, newCodec(s, m).both).checkedBy(nil)}
-	}, overPython)
+		}), onDicts, onBytes, mapCallFloor(s, w, newCodec(s, m))}
+	}, times(1, pythonOnBytes))
+}
+
+// mapCallFloor is TensorFlow's own part: parsing the map, running the model and serializing.
+func mapCallFloor(s *fixture, w workload, c codec) contender {
+	p := planOf(w.dir(s), "", []input{{name: "m", floor: c.parse.Keep()}, newInput("key", []string{"key1"})})
+	run := p.prepare(opened(s, floor.LoadModel(w.dir(s), inlineConfig)))
+	return baseline(cFloor, func() {
+		c.both.Run(1)
+		run.Run(1)
+	})
 }
 
 func codecRows() (rows []row) {

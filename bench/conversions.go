@@ -26,7 +26,7 @@ func conversionRows() (rows []row) {
 		rows = append(rows, ofRow(shape), nestedRow(shape))
 	}
 	for _, n := range []int{1000, big(1 << 20), big(10 << 20)} {
-		rows = append(rows, npyReadRow(n), npyWriteRow(n))
+		rows = append(rows, npyReadRow(n), npyReadIntoRow(n), npyWriteRow(n))
 	}
 	rows = append(rows, castRow(1000), castRow(big(1<<20)))
 	for _, size := range []image.Point{{64, 48}, {640, 480}, {big(4000), big(3000)}} {
@@ -97,6 +97,19 @@ func npyReadRow(n int) row {
 	others := r.contenders
 	r.contenders = func(s *fixture) []contender { return append(others(s), cloning(4*n)) }
 	return r
+}
+
+// NumPy needs no such call: malloc gives it the memory of its last array again.
+func npyReadIntoRow(n int) row {
+	return arrayRow("read a .npy file into a reused tensor", n, script{job: "np.load(path)"}, func(t *tensor.Tensor, path string, a *answer) {
+		if a != nil {
+			check(t.Clear())
+		}
+		file := must(os.Open(path))
+		defer file.Close()
+		check(npy.ReadInto(file, t))
+		keep(a, t)
+	})
 }
 
 // Both sides remove the last file first: ext4 flushes one that is overwritten.

@@ -7,32 +7,34 @@ import (
 	"time"
 )
 
-// copying is the floor of a job that must move this many bytes.
-func copying(size int) contender { return copyOnAllCores(size, 1) }
-
-// copyOnAllCores gives each core a share of a megabyte or more, and none waits for
-// another. It writes to so many places in turn.
-func copyOnAllCores(size, places int) contender {
+// copying is the floor of a job that must move this many bytes: on one core or on
+// all, whichever is faster. Each core gets a megabyte or more, and none waits for another.
+func copying(size int) contender {
 	const piece = 1 << 20
-	from, to := bytes.Repeat([]byte{1}, size), make([]byte, places*size)
-	cores := max(1, min(runtime.GOMAXPROCS(0), size/piece))
-	copyShare := func(core, n int) {
-		start, end := core*size/cores, (core+1)*size/cores
-		for i := range n {
-			for at := start; at < end; at += piece {
-				copy(to[i%places*size+at:], from[at:min(at+piece, end)])
+	from, to := bytes.Repeat([]byte{1}, size), make([]byte, size)
+	on := func(cores, n int) time.Duration {
+		copyShare := func(core int) {
+			start, end := core*size/cores, (core+1)*size/cores
+			for range n {
+				for at := start; at < end; at += piece {
+					copy(to[at:], from[at:min(at+piece, end)])
+				}
 			}
 		}
-	}
-	return contender{name: copyFloor, batch: func(n int) time.Duration {
 		var others sync.WaitGroup
 		return timeOf(func() {
 			for core := 1; core < cores; core++ {
-				others.Go(func() { copyShare(core, n) })
+				others.Go(func() { copyShare(core) })
 			}
-			copyShare(0, n)
+			copyShare(0)
 			others.Wait()
 		})
+	}
+	return contender{name: copyFloor, batch: func(n int) time.Duration {
+		if cores := min(runtime.GOMAXPROCS(0), size/piece); cores > 1 {
+			return min(on(1, n), on(cores, n))
+		}
+		return on(1, n)
 	}}
 }
 

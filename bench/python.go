@@ -87,7 +87,7 @@ type script struct {
 	answer     string // an expression, if not the job itself
 }
 
-// on makes a contender of the script. A row can have only one.
+// on makes a contender of the script. Those of one row must have the same setup.
 func (p script) on(s *fixture, path string) contender {
 	askPython(s, map[string]any{"setup": p.setup, "path": path})
 	if p.answer == "" {

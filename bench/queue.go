@@ -151,8 +151,7 @@ func queueRow(kind exchange, size mapSize, goals ...goal) row {
 				answer: func(a *answer) { transfer(1, func(m *tensormap.Map) { keep(a, m) }) },
 			})
 		}
-		// A sender must write to a second place while a receiver has the last message.
-		return append(contenders, copyOf(m), copyOnAllCores(must(tensormap.FlatSize(m)), 2))
+		return append(contenders, copyOf(m))
 	}, goals...)
 }
 
