@@ -34,7 +34,7 @@ func TestACallLeaksLessThanAKilobyte(t *testing.T) {
 			p.steps = calls
 			retained, err := p.measure(testModels, retainedMiB)
 			require.NoError(t, err)
-			perCall := growthOf(retained) * (1 << 20) / (calls * growthSpan / samples)
+			perCall := p.bytesPerStep(growthOf(retained))
 			t.Logf("%.0f bytes a call; MiB after each tenth %.1f", perCall, retained)
 			assert.Less(t, perCall, 1000.0)
 		})

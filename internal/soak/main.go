@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -25,9 +26,9 @@ func main() {
 	var s settings
 	flag.StringVar(&s.models, "models", "testdata/models", "the `folder` of test models")
 	flag.StringVar(&s.only, "only", "", "run just this `phase`: fresh, failing, cancelled, forgotten, cycles or reloads")
-	flag.IntVar(&s.calls, "calls", 1_000_000, "calls with fresh inputs; the other phases of calls make a tenth as many")
+	flag.IntVar(&s.calls, "calls", 1_000_000, "calls with fresh inputs; half as many forget their outputs, and a tenth as many fail or are cancelled")
 	flag.IntVar(&s.cycles, "cycles", 500, "loads and closes, and as many reloads")
-	flag.Float64Var(&s.tolerance, "tolerance", 8, "`MiB` that a phase may grow by, from its middle to its end")
+	flag.Float64Var(&s.tolerance, "tolerance", noise, "`MiB` that a phase may grow by, from its middle to its end")
 	flag.Parse()
 	if err := soak(s, os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, "soak:", err)
@@ -47,17 +48,17 @@ func soak(s settings, report io.Writer) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", p.name, err)
 		}
-		growth := growthOf(resident)
-		fmt.Fprintf(report, "%-9s %7d steps in %3.0f s; MiB after each tenth %.0f; growth %+.1f\n",
-			p.name, p.steps, time.Since(start).Seconds(), resident, growth)
-		tolerance := s.tolerance
+		growth, allowance := growthOf(resident), s.tolerance
 		if p.leavesOpen {
-			tolerance += collectorSlack
+			allowance += collectorSlack
+			collectForgotten()
 		}
-		if growth > tolerance {
+		fmt.Fprintf(report, "%-9s %7d steps in %3.0f s; MiB after each tenth %.0f; growth %+.1f of %g allowed, which is %.0f bytes a step\n",
+			p.name, p.steps, time.Since(start).Seconds(), resident, growth, allowance, p.bytesPerStep(allowance))
+		if growth > allowance {
 			failures = append(failures, fmt.Errorf("%s: resident memory grew by %.1f MiB", p.name, growth))
 		}
-		if left := tf.ReadStats(); !p.leavesOpen && left != (tf.Stats{}) {
+		if left := tf.ReadStats(); left != (tf.Stats{}) {
 			failures = append(failures, fmt.Errorf("%s: left %+v in TensorFlow", p.name, left))
 		}
 	}
@@ -67,10 +68,27 @@ func soak(s settings, report io.Writer) error {
 const (
 	samples    = 10
 	growthSpan = 4 // in samples
-	// collectorSlack is in MiB. Forgotten tensors wait for a collection, and
-	// TensorFlow's allocator keeps the most that one of those has ever left waiting.
+	// noise is in MiB. Go lets even a small heap gather 4 MiB of garbage, and may not
+	// yet have returned as much again, so level memory can differ by this between samples.
+	noise = 8
+	// collectorSlack is in MiB. Callers go on forgetting tensors while a collection runs,
+	// and TensorFlow's allocator keeps the most that ever waited. So memory takes a step
+	// whenever a collection is slower than any before.
 	collectorSlack = 24
 )
+
+// bytesPerStep is the leak that would make the phase grow by so many MiB.
+func (p phase) bytesPerStep(mib float64) float64 {
+	return mib * (1 << 20) * samples / float64(p.steps*growthSpan)
+}
+
+// collectForgotten gives the collector some seconds to free every forgotten tensor.
+// It comes after the last sample, so that no slack can hide one that is never freed.
+func collectForgotten() {
+	for start := time.Now(); tf.ReadStats() != (tf.Stats{}) && time.Since(start) < 10*time.Second; time.Sleep(10 * time.Millisecond) {
+		runtime.GC()
+	}
+}
 
 // growthOf compares the least of the last three samples with the least of three
 // that are growthSpan earlier. A leak raises those minimums, and garbage does not.

@@ -32,7 +32,7 @@ func phases(s settings) []phase {
 		{name: "cancelled", steps: s.calls / 10, callers: 8, start: cancelledCalls},
 		{name: "cycles", steps: s.cycles, callers: 1, start: loadCycles},
 		{name: "reloads", steps: s.cycles, callers: 1, start: reloads},
-		{name: "forgotten", steps: s.calls / 10, callers: 4, start: forgottenOutputs, leavesOpen: true},
+		{name: "forgotten", steps: s.calls / 2, callers: 4, start: forgottenOutputs, leavesOpen: true},
 	}
 }
 
