@@ -27,43 +27,29 @@ func DecodeImage(b *tf.Builder, contents any, channels int) tf.Output {
 		if channels < 0 || channels == 2 || channels > 4 {
 			return s.failf("channels must be 0, 1, 3 or 4, not %d", channels)
 		}
-		return ops.DecodeImage(s.Builder, s.withWebPAlpha(contents), ops.DecodeImageChannels(int64(channels)), ops.DecodeImageExpandAnimations(false))
+		return ops.DecodeImage(s.Builder, contents, ops.DecodeImageChannels(int64(channels)), ops.DecodeImageExpandAnimations(false))
 	})
 }
 
 // DecodeJPEG decodes a JPEG file's bytes to a uint8 image.
 func DecodeJPEG(b *tf.Builder, contents any, optional ...ops.DecodeJpegAttr) tf.Output {
 	return compose(b, "DecodeJPEG", contents, func(s steps, contents tf.Output) tf.Output {
-		return ops.DecodeJpeg(s.Builder, s.withWebPAlpha(contents), optional...)
+		return ops.DecodeJpeg(s.Builder, contents, optional...)
 	})
 }
 
 // DecodePNG decodes a PNG file's bytes to a uint8 or uint16 image.
 func DecodePNG(b *tf.Builder, contents any, optional ...ops.DecodePngAttr) tf.Output {
 	return compose(b, "DecodePNG", contents, func(s steps, contents tf.Output) tf.Output {
-		return ops.DecodePng(s.Builder, s.withWebPAlpha(contents), optional...)
+		return ops.DecodePng(s.Builder, contents, optional...)
 	})
 }
 
 // DecodeGIF decodes a GIF file's bytes to a uint8 batch, with a row for each frame.
 func DecodeGIF(b *tf.Builder, contents any) tf.Output {
 	return compose(b, "DecodeGIF", contents, func(s steps, contents tf.Output) tf.Output {
-		return ops.DecodeGif(s.Builder, s.withWebPAlpha(contents))
+		return ops.DecodeGif(s.Builder, contents)
 	})
-}
-
-// withWebPAlpha marks an animated WebP as having alpha, and leaves other files
-// alone. Without the mark, each of TensorFlow 2.21's decoding ops allocates three
-// channels and writes four.
-func (s steps) withWebPAlpha(contents tf.Output) tf.Output {
-	const flagsAt, animated, animatedWithAlpha = 20, 0x02, "\x12"
-	b := s.Builder
-	contents = ops.EnsureShape(b, contents, tensor.Shape{})
-	head := ops.StringJoin(b, []any{ops.Substr(b, contents, 0, flagsAt+1), string(make([]byte, flagsAt+1))})
-	flags := ops.Reshape(b, ops.DecodeRaw(b, ops.Substr(b, head, flagsAt, 1), tensor.Uint8), []int32{})
-	isAnimated := ops.LogicalAnd(b, ops.Equal(b, ops.Substr(b, head, 8, 8), "WEBPVP8X"), ops.NotEqual(b, ops.BitwiseAnd(b, flags, animated), 0))
-	rest := ops.Substr(b, contents, ops.Minimum(b, ops.StringLength(b, contents), flagsAt+1), -1)
-	return ops.SelectV2(b, isAnimated, ops.StringJoin(b, []any{ops.Substr(b, head, 0, flagsAt), animatedWithAlpha, rest}), contents)
 }
 
 // EncodeJPEG returns the bytes of a JPEG file of one image, which is converted to

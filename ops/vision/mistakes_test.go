@@ -2,6 +2,8 @@ package vision_test
 
 import (
 	"bytes"
+	"encoding/base64"
+	"encoding/binary"
 	"math"
 	"os"
 	"strings"
@@ -96,12 +98,15 @@ func TestAFlatImageGivesNoNaN(t *testing.T) {
 func TestAnOpaqueAnimatedWebPDoesNotOverrunItsBuffer(t *testing.T) {
 	b := tf.NewBuilder()
 	vision.DecodeImage(b.Named("y"), b.Placeholder("file", tensor.String, nil), 0)
+	vision.DecodeImage(b.Named("rgb"), string(must(os.ReadFile(files+"animated.webp"))), 3)
 	session := must(tf.NewSession(must(b.Build())))
 	defer session.Close()
+	_, err := session.Run(t.Context(), nil, []string{"rgb"})
+	require.Error(t, err)
 	decode := func(file []byte) (tf.Tensors, error) {
 		return session.Run(t.Context(), tf.Tensors{"file": tensor.Scalar(string(file))}, []string{"y"})
 	}
-	_, err := decode([]byte("short"))
+	_, err = decode([]byte("short"))
 	assert.ErrorContains(t, err, "Unknown image file format")
 
 	out, err := decode(must(os.ReadFile(files + "animated.webp")))
@@ -113,4 +118,36 @@ func TestAnOpaqueAnimatedWebPDoesNotOverrunItsBuffer(t *testing.T) {
 	archive := must(os.ReadFile(files + "expected.npz"))
 	fromPillow := must(npy.ReadArchive(bytes.NewReader(archive), int64(len(archive))))["animated.webp/4"]
 	assert.True(t, tensor.Equal(fromPillow, out["y"]))
+}
+
+// A model has its decoder in a function, and may take the file out of another string.
+func TestADecoderInAFunctionIsGuardedWhateverTheFilesFlags(t *testing.T) {
+	b := tf.NewBuilder()
+	decode := b.Function("decode", func(f *tf.Builder) (args, results []tf.Output) {
+		text := f.Placeholder("text", tensor.String, tensor.Shape{})
+		return []tf.Output{text}, []tf.Output{f.Op("DecodeImage", nil, f.Op("DecodeBase64", nil, text))}
+	})
+	attrs := tf.Attrs{"f": decode, "Tout": []tensor.DType{tensor.Uint8}}
+	b.Named("y").Op("PartitionedCall", attrs, []tf.Output{b.Placeholder("text", tensor.String, tensor.Shape{})})
+	session := must(tf.NewSession(must(b.Build())))
+	defer session.Close()
+
+	const sizeAt, flagsAt, animated, reserved = 4, 20, 0x02, 0xc1
+	file := must(os.ReadFile(files + "animated.webp"))
+	// Bytes that are not UTF-8 must not hide the header.
+	for file[sizeAt] < 0xc0 {
+		file = append(file, "JUNK\x00\x00\x00\x00"...)
+		binary.LittleEndian.PutUint32(file[sizeAt:], uint32(len(file)-8))
+	}
+	for flags := range 256 {
+		if file[flagsAt] = byte(flags); flags&animated == 0 {
+			continue
+		}
+		out, err := session.Run(t.Context(), tf.Tensors{"text": tensor.Scalar(base64.URLEncoding.EncodeToString(file))}, []string{"y"})
+		if flags&reserved != 0 || must(tf.Library()).Version < "2.21" {
+			assert.Error(t, err, "flags %#x", flags)
+		} else if assert.NoError(t, err, "flags %#x", flags) {
+			assert.EqualValues(t, 4, out["y"].Shape()[3], "flags %#x", flags)
+		}
+	}
 }
