@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"context"
 	"image"
+	"image/color"
+	"image/png"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -65,6 +68,18 @@ func TestPixelsAreThoseOfTensorFlowTurnedUpright(t *testing.T) {
 			assert.ErrorContains(t, err, "TensorFlow cannot decode it: Unknown image file format", key)
 		} else if assert.NoError(t, err, key) && assert.Equal(t, want.Shape(), got.Shape()[1:], key) {
 			assert.True(t, tensor.Equal(want, must(got.Reshape(want.Shape()))), key)
+		}
+	}
+}
+
+func TestAPNGOfFewBitsHasItsOwnAlpha(t *testing.T) {
+	d := open(t, images.Options{DType: tensor.Uint8, Channels: 4})
+	for _, colors := range []int{2, 4, 16} {
+		for _, alpha := range []uint8{255, 40} {
+			palette := slices.Repeat(color.Palette{color.NRGBA{1, 2, 3, alpha}}, colors)
+			var file bytes.Buffer
+			require.NoError(t, png.Encode(&file, image.NewPaletted(image.Rect(0, 0, 1, 1), palette)))
+			assert.Equal(t, []uint8{1, 2, 3, alpha}, must(tensor.Values[uint8](must(d.ToBatch(t.Context(), file.Bytes())))), "%d colours", colors)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"image"
 	"math"
-	"slices"
 
 	"github.com/bep/imagemeta"
 
@@ -99,11 +98,16 @@ func (f *file) readOrientation(format imagemeta.ImageFormat) {
 }
 
 func (f *file) readPNG(o *images.Options) error {
-	if len(f.data) < 24 || !hasAt(f.data, 12, "IHDR") {
+	if len(f.data) < 25 || !hasAt(f.data, 12, "IHDR") {
 		return errDamaged
 	}
 	f.size = image.Pt(int(binary.BigEndian.Uint32(f.data[16:])), int(binary.BigEndian.Uint32(f.data[20:])))
 	f.decoding.channels = o.Channels
+	// Where a file has no alpha, TensorFlow fills it with the largest sample, which is 1 in a file of 1 bit.
+	const bitDepth = 24
+	if head, _, _ := bytes.Cut(f.data, []byte("IDAT")); f.data[bitDepth] < 8 && !bytes.Contains(head, []byte("tRNS")) {
+		f.decoding.channels = min(o.Channels, 3)
+	}
 	f.readOrientation(imagemeta.PNG)
 	return nil
 }
@@ -156,10 +160,6 @@ func (f *file) readWebP(*images.Options) error {
 		f.size = image.Pt(field(1)&low14+1, field(1)>>14&low14+1)
 	case "VP8X":
 		f.size = image.Pt(field(4)&low24+1, field(7)&low24+1)
-		if rawimage.IsOpaqueWebPAnimation(f.data) {
-			f.data = slices.Clone(f.data)
-			f.data[rawimage.WebPFlags] |= rawimage.WebPAlpha
-		}
 	}
 	return nil
 }

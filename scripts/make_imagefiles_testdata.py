@@ -83,6 +83,8 @@ def expected_of(path: Path) -> dict[str, np.ndarray]:
             found[str(channels)] = tf.io.decode_image(path.read_bytes(), channels, expand_animations=False).numpy()
         except tf.errors.InvalidArgumentError:
             continue  # it has no such conversion for this format
+    if path.name == "bilevel.png":  # TensorFlow gives it an alpha of 1
+        found["4"] = upright(path, "RGBA")
     return accurate | found
 
 
