@@ -59,14 +59,14 @@ func fixedTable() table {
 	}
 	contenders := []contender{taking(ours, 4), taking(cFloor, 9), taking(cFloor, 2), taking(tfgo, 30), taking(tfgoInline, 6)}
 	r := newRow("a <b>", nil, times(6, tfgo), nearFloor)
-	return table{groups()[0], []result{{r, measure(contenders, 0)}}}
+	return table{manualGroups()[0], []result{{r, measure(contenders, 0)}}}
 }
 
 func TestWritingReplacesItsTableAndKeepsTheRest(t *testing.T) {
 	repo := t.TempDir()
 	page := filepath.Join(repo, "docs", "performance.md")
 	require.NoError(t, os.Mkdir(filepath.Dir(page), 0o700))
-	stale, other := "\n### "+groups()[0].title+"\n\nstale\n", "\n### "+groups()[1].title+"\n\nkept\n"
+	stale, other := "\n### "+manualGroups()[0].title+"\n\nstale\n", "\n### "+manualGroups()[1].title+"\n\nkept\n"
 	require.NoError(t, os.WriteFile(page, []byte("Method\n"+resultsMarker+stale+other), 0o600))
 	require.NoError(t, writeDocs(repo, fixedTable()))
 
@@ -76,6 +76,16 @@ func TestWritingReplacesItsTableAndKeepsTheRest(t *testing.T) {
 	assert.NotContains(t, written, "stale")
 	assert.Contains(t, written, "| a <b> | 4.00 µs | 30.0 µs (7.50×) | 6.00 µs (1.50×) | 2.00 µs (we take 2.00×) |\n")
 	assert.NotContains(t, written, "Target")
+}
+
+func TestEveryRowOfTheManualExists(t *testing.T) {
+	defer func(was int) { shrink = was }(shrink)
+	shrink = 1 // sizes are in the names
+	for _, g := range manualGroups() {
+		for _, r := range g.rows {
+			assert.NotNil(t, r.contenders, r.name)
+		}
+	}
 }
 
 func TestTheOutputNamesEachMissedTarget(t *testing.T) {

@@ -86,7 +86,7 @@ func arrayRow(name string, n int, peer script, job func(t *tensor.Tensor, path s
 	return newRow(fmt.Sprintf("%s, %s floats", name, count(n)), func(s *fixture) []contender {
 		t := floatTensor(int64(n))
 		path := writeNpy(s.scratch("x.npy"), t)
-		return []contender{inGo(ours, func(a *answer) { job(t, path, a) }), peer.on(s, path), copying(4 * n)}
+		return []contender{inGo(ours, func(a *answer) { job(t, path, a) }), peer.on(s, path)}
 	}, overPython)
 }
 

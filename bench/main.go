@@ -43,7 +43,7 @@ var (
 	profile  = flag.String("cpuprofile", "", "write a CPU profile to this `file`; samples are tagged with their contender")
 	list     = flag.Bool("list", false, "list the rows and time nothing")
 	markdown = flag.Bool("markdown", false, "also print each table as Markdown, without its targets")
-	write    = flag.Bool("write", false, "replace the tables in docs/performance.md")
+	write    = flag.Bool("write", false, "time only the rows of docs/performance.md, and replace its tables")
 )
 
 func main() {
@@ -108,8 +108,12 @@ func run() error {
 
 // choose returns the rows that the flags ask for.
 func choose(pattern *regexp.Regexp) ([]group, error) {
+	from := groups
+	if *write {
+		from = manualGroups
+	}
 	var chosen []group
-	for _, g := range groups() {
+	for _, g := range from() {
 		all := len(g.rows)
 		g.rows = slices.DeleteFunc(g.rows, func(r row) bool { return !pattern.MatchString(g.key + "/" + r.name) })
 		if len(g.rows) == 0 {

@@ -3,7 +3,7 @@
 #
 #   scripts/bench.sh                       every row
 #   scripts/bench.sh -run 'calls/affine'   the rows that match
-#   scripts/bench.sh -write                every row, into docs/performance.md
+#   scripts/bench.sh -write                the rows of docs/performance.md, into it
 #   scripts/bench.sh -zoo                  real models beside tfgo and ONNX Runtime; -write draws the chart
 #   scripts/bench.sh -help                 the other flags
 set -euo pipefail
