@@ -55,7 +55,8 @@ func (b *Builder) After(outputs ...Output) *Builder {
 }
 
 // Op adds an operation of any type that the library has registered, and returns
-// its first output. Python's tf.raw_ops documents their inputs and attributes.
+// its first output. Python's tf.raw_ops documents them, but renames a few arguments,
+// and attributes here have the op's own names: Squeeze's axis is squeeze_dims.
 //
 // Each input is an [Output], a []Output or []any where the op takes a list, or a
 // constant: a *[tensor.Tensor], or anything that [tensor.Of] takes. A Go number
