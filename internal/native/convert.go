@@ -75,7 +75,7 @@ func parseInTensorFlow(t *tensor.Tensor) (*cbridge.Tensor, int, error) {
 	if cap(proto) <= maxPooled {
 		*buffer = proto
 	}
-	parsed, err := cbridge.ParseTensor(proto)
+	parsed, err := cbridge.ParseTensor(fastestForm(t, proto))
 	return parsed, len(proto), err
 }
 
