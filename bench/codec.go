@@ -121,12 +121,17 @@ func mapCallRow(size mapSize) row {
 			check(variant.Decode(out["map"], returned))
 			doubled, _ := returned.Get("doubled")
 			read(a, doubled)
-		}), onDicts, onBytes, mapCallFloor(s, w, newCodec(s, m))}
+		}), onDicts, onBytes, mapCallFloor(s, w, size, m)}
 	}, times(1, pythonOnBytes))
 }
 
 // mapCallFloor is TensorFlow's own part: parsing the map, running the model and serializing.
-func mapCallFloor(s *fixture, w workload, c codec) contender {
+// For large values that time depends on which blocks malloc maps afresh, so it is no floor, and a copy each way is.
+func mapCallFloor(s *fixture, w workload, size mapSize, m *tensormap.Map) contender {
+	if size == fewLarge() {
+		return copying(2 * must(tensormap.FlatSize(m)))
+	}
+	c := newCodec(s, m)
 	p := planOf(w.dir(s), "", []input{{name: "m", floor: c.parse.Keep()}, newInput("key", []string{"key1"})})
 	run := p.prepare(opened(s, floor.LoadModel(w.dir(s), inlineConfig)))
 	return baseline(cFloor, func() {
