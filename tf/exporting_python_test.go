@@ -15,14 +15,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tensorbridge/tensorbridge/internal/model"
+	"github.com/tensorbridge/tensorbridge/internal/optimize"
 	"github.com/tensorbridge/tensorbridge/tensor"
 	"github.com/tensorbridge/tensorbridge/tf"
 )
 
 func TestPythonGivesTheSameAnswersFromOurExports(t *testing.T) {
 	inputs, want := map[string]map[string]any{}, map[string]tf.Tensors{}
-	add := func(m *tf.Model, x any) {
-		dir, in := exported(t, m), tf.Tensors{}
+	addFolder := func(dir string, m *tf.Model, x any) {
+		in := tf.Tensors{}
 		inputs[dir] = map[string]any{}
 		if x != nil {
 			var err error
@@ -31,6 +33,14 @@ func TestPythonGivesTheSameAnswersFromOurExports(t *testing.T) {
 			require.NoError(t, err)
 		}
 		want[dir] = answer(t, m, in)
+	}
+	add := func(m *tf.Model, x any) { addFolder(exported(t, m), m, x) }
+	addOptimized := func(m *tf.Model, x any) {
+		dir := filepath.Join(t.TempDir(), "optimized")
+		reports, err := (*model.Model)(m).WriteOptimized(t.Context(), dir, optimize.Settings{IgnoreTimes: true})
+		require.NoError(t, err)
+		require.True(t, reports[0].Optimized, reports[0].Reason)
+		addFolder(dir, m, x)
 	}
 	imported := func(name string) *tf.Model {
 		return compiled(t, func(b *tf.Builder) outputs { return b.Import(load(t, name), "", nil) })
@@ -47,6 +57,17 @@ func TestPythonGivesTheSameAnswersFromOurExports(t *testing.T) {
 	add(imported("saved_table"), int64(1))
 	add(imported("table_without_init"), []string{"a"})
 	add(imported("assets"), nil)
+	addOptimized(load(t, "mlp"), [][]float32{slices.Repeat([]float32{1}, 64)})
+	addOptimized(load(t, "lstm"), [][][]float32{{{1, 2, 3, 4, 5, 6, 7, 8}, {1, 0, 1, 0, 1, 0, 1, 0}}})
+	addOptimized(load(t, "saved_table"), int64(1))
+	addOptimized(load(t, "table_without_init"), []string{"a"})
+	addOptimized(compiled(t, func(b *tf.Builder) outputs { // Python with oneDNN would fuse this with the wrong epsilon
+		mean := func(v tf.Output) tf.Output { return b.Op("Mean", tf.Attrs{"keep_dims": true}, v, []int32{1}) }
+		x := b.Placeholder("x", tensor.Float32, tensor.Shape{-1, 3})
+		centred := b.Op("Sub", nil, x, mean(x))
+		normal := b.Op("Mul", nil, centred, b.Op("Rsqrt", nil, b.Op("AddV2", nil, mean(b.Op("Square", nil, centred)), float32(1e-9))))
+		return outputs{"y": b.Op("Mul", nil, normal, b.Variable("scale", []float32{1, 2, 3}))}
+	}), [][]float32{{0.01, 0.02, 0.04}})
 
 	request, err := json.Marshal(inputs)
 	require.NoError(t, err)

@@ -80,6 +80,7 @@ func TestWithAGPUVisible(t *testing.T) {
 	t.Run("a queue loses nothing", TestTakeThatTimesOutLeavesEveryElementInTheQueue)
 	t.Run("seeded ops keep their sequences", TestSeededOpsKeepTheirSequencesThroughMoves)
 	t.Run("models are imported and exported", TestImportedAndExportedModelsAnswerAsTheirSources)
+	t.Run("optimizing is portable", testOnlyPortableKernelsAreChosen)
 	t.Run("maps pass through any op", testMapsPassThroughOpsThatHaveGPUKernels)
 	t.Run("a context keeps maps in variables", testContextKeepsMapsInVariables)
 	t.Run("other values still use the GPU", testOnlyVariantsAreKeptFromTheGPU)

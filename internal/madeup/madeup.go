@@ -15,7 +15,8 @@ type Size struct {
 	Rows   int64 // of a first axis
 	Length int64 // of any other
 	Side   int64 // of the two that an image has
-	Signed bool // floats start at -1, not at 0
+	Signed bool  // floats start at -1, not at 0
+	NoPast bool  // a tensor that could be a cache of past tokens is empty
 }
 
 // Typical is one row of a usual size.
@@ -29,6 +30,8 @@ func (s Size) Shape(spec graphdef.Spec) tensor.Shape {
 	shape, other := append(tensor.Shape{}, spec.Shape...), s.Length
 	if len(shape) == 4 && shape[2] < 0 && (shape[1] < 0 || shape[3] < 0) {
 		other = s.Side
+	} else if len(shape) >= 4 && s.NoPast {
+		other = 0
 	}
 	for axis := range shape {
 		if shape[axis] < 0 && axis == 0 {

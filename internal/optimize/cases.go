@@ -112,7 +112,7 @@ func (s *signature) makeCases() error {
 		size.Length = 1
 	}
 	sample := s.small
-	for _, size := range []madeup.Size{size, madeup.Typical, {Rows: 3, Length: 7, Side: 97, Signed: true}, {Rows: 0, Length: 5, Side: 64}} {
+	for _, size := range []madeup.Size{size, madeup.Typical, {Rows: 3, Length: 7, Side: 97, Signed: true}, {Rows: 3, Length: 7, Side: 97, NoPast: true}} {
 		if c := s.madeUp(size); c.ran() && s.small == nil {
 			s.small = c
 		}
@@ -121,8 +121,10 @@ func (s *signature) makeCases() error {
 		return fmt.Errorf("it cannot be checked without a sample that it runs on: %w", s.refusal)
 	}
 	_, s.small.took, _ = s.run(s.saved, s.small.inputs) // the first run also compiled the graph
+	if s.portable {                                     // otherwise an empty batch runs as saved
+		s.madeUp(madeup.Size{Rows: 0, Length: 5, Side: 64})
+	}
 	if !hasRows {
-		s.madeUp(madeup.Size{Length: 0, Side: 0})
 		s.large = slices.MaxFunc(s.cases, func(a, b *testCase) int { return cmp.Compare(s.workOfCase(a), s.workOfCase(b)) })
 	} else {
 		times := int(min(max(largeCall/max(s.small.took, 1), 2), 16))

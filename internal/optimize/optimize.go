@@ -112,9 +112,11 @@ func (c choice) rewrite(ports engine.Ports) engine.Rewrite {
 	return engine.Rewrite{Inputs: p.Inputs, Outputs: p.Outputs, Targets: p.Targets, Suits: func(inputs []*tensor.Tensor) bool {
 		work := workOf(ports, inputs)
 		return from <= work && work < to && meets(assumptions, inputs) &&
-			(takesEmpty || !slices.ContainsFunc(inputs, isEmpty)) && !slices.ContainsFunc(inputs, holdsNonFinite)
+			(!slices.ContainsFunc(inputs, isEmpty) || takesEmpty && !slices.ContainsFunc(inputs, hasNoRows)) && !slices.ContainsFunc(inputs, holdsNonFinite)
 	}}
 }
+
+func hasNoRows(t *tensor.Tensor) bool { return slices.Index(native.Layout(t).Shape, 0) == 0 }
 
 // holdsNonFinite finds the values for which algebra does not hold, and that kernels treat differently.
 func holdsNonFinite(t *tensor.Tensor) bool {

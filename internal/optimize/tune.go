@@ -37,7 +37,7 @@ func (s *signature) tune(portable *candidate) error {
 		if err != nil {
 			return err
 		}
-		timing := Timing{Shapes: size.shapes(), Before: times[0], After: times[1], Used: times[1] < times[0] || s.IgnoreTimes, Kernels: map[string]int{}}
+		timing := Timing{Shapes: size.shapes(), Before: times[0], After: times[1], Used: isFaster(times[1], times[0]) || s.IgnoreTimes, Kernels: map[string]int{}}
 		for _, kernel := range best.kernels {
 			timing.Kernels[kernel.Name]++
 		}
@@ -114,9 +114,8 @@ func (s *signature) costs(c *candidate, sizes []*testCase) (all []map[int]time.D
 	return all, nil
 }
 
-// margin is how much faster a graph must be to be worth keeping beside another,
-// since each has its own copy of the weights in its kernels' layout.
-const margin = 1.04
+// isFaster wants a margin, since each graph that is kept has its own copy of the weights.
+func isFaster(a, b time.Duration) bool { return 1.03*float64(a) < float64(b) }
 
 // bestFor returns the graph to use at one size, the time as saved, and its own.
 func (s *signature) bestFor(size *testCase, wanted map[int]*kernels.Kernel, portable *candidate) (*candidate, []time.Duration, error) {
@@ -135,7 +134,7 @@ func (s *signature) bestFor(size *testCase, wanted map[int]*kernels.Kernel, port
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(contenders) == 2 && (times[2] < times[1] && len(s.choices) == 0 || margin*float64(times[2]) < float64(times[1])) {
+	if len(contenders) == 2 && (times[2] < times[1] && len(s.choices) == 0 || isFaster(times[2], times[1])) {
 		return contenders[1], []time.Duration{times[0], times[2]}, nil
 	}
 	return contenders[0], times, nil

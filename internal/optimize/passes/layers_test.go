@@ -28,3 +28,14 @@ func TestAResidualThatIsReadAgainIsUnchanged(t *testing.T) {
 		return n.op("Mul", x, n.op("AddV2", n.dense(n.op("Neg", x), 64), x))
 	}}}.check(t, "fuse layers")
 }
+
+func TestEveryKernelTakesATensorThatTurnsOutEmpty(t *testing.T) {
+	optimized(t, compile(t, 1, func(n net) tf.Output {
+		x := n.input(-1, 4, 4, 8)
+		wanted := n.op("Where", n.op("Greater", n.op("Max", x, []int32{1, 2, 3}), float32(100)))
+		h := n.op("GatherNd", x, wanted)
+		h = n.op("Relu", n.depthwise(n.layerNorm(n.conv(h, 3, 1, 8, "SAME"), 3, 1e-3), 1, 1, "SAME"))
+		h = n.op("Reshape", n.pool("AvgPool", n.pool("MaxPool", n.op("Mul", h, n.op("Sigmoid", h)), "SAME"), "SAME"), []int32{-1, 1, 8})
+		return n.op("AddV2", x, n.op("Sum", n.gelu(n.attention(n.layerNorm(h, 2, 1e-3)), 0.5), []int32{0, 1}))
+	}))
+}
