@@ -74,8 +74,6 @@ def on_floats() -> dict[str, Case]:
         "HSVToRGB": im.hsv_to_rgb,
         "RGBToYUV": im.rgb_to_yuv,
         "YUVToRGB": im.yuv_to_rgb,
-        "RGBToYIQ": im.rgb_to_yiq,
-        "YIQToRGB": im.yiq_to_rgb,
         "Correlate": lambda x: tf.nn.conv2d(x, FILTER, [1, 2, 1, 1], "SAME"),
         "Convolve": lambda x: tf.nn.conv2d(x, FILTER[::-1, ::-1], 1, "VALID", dilations=[1, 1, 2, 1]),
         "Dilation2D": lambda x: morphology(tf.nn.dilation2d, x, [1, 2], [1, 1], "SAME"),

@@ -37,16 +37,6 @@ func YUVToRGB(b *tf.Builder, images any) tf.Output {
 	return mixing(b, "YUVToRGB", images, [][]float64{{1, 0, 1.13988303}, {1, -0.394642334, -0.58062185}, {1, 2.03206185, 0}})
 }
 
-// RGBToYIQ converts floats to luma and NTSC's two chromas.
-func RGBToYIQ(b *tf.Builder, images any) tf.Output {
-	return mixing(b, "RGBToYIQ", images, [][]float64{{0.299, 0.587, 0.114}, {0.59590059, -0.27455667, -0.32134392}, {0.2115, -0.52273617, 0.31119955}})
-}
-
-// YIQToRGB undoes [RGBToYIQ].
-func YIQToRGB(b *tf.Builder, images any) tf.Output {
-	return mixing(b, "YIQToRGB", images, [][]float64{{1, 0.95598634, 0.6208248}, {1, -0.27201283, -0.64720424}, {1, -1.10674021, 1.70423049}})
-}
-
 func mixing(b *tf.Builder, function string, images any, weights [][]float64) tf.Output {
 	return onImages(b, function, images, func(s steps, x tf.Output) tf.Output { return s.mix(x, weights) })
 }

@@ -35,7 +35,7 @@ func TestABadArgumentIsOneErrorAtTheCallersLine(t *testing.T) {
 		"convert float32 to string":   func(b builder, x output) { vision.ConvertImageDType(b, x, tensor.String) },
 		"cast float32 to bool":        func(b builder, x output) { vision.SaturateCast(b, x, tensor.Bool) },
 		"Convolve: got uint8":         func(b builder, _ output) { vision.Convolve(b, bytes, filter, vision.Window{}) },
-		"RGBToYIQ: got uint8":         func(b builder, _ output) { vision.RGBToYIQ(b, bytes) },
+		"RGBToYUV: got uint8":         func(b builder, _ output) { vision.RGBToYUV(b, bytes) },
 		"convert string to float32":   func(b builder, _ output) { vision.RGBToGrayscale(b, [][][]string{{{"a"}}}) },
 		"got int64[2], want [height,": func(b builder, _ output) { vision.Transpose(b, []int64{1, 2}) },
 		"rank is unknown":             func(b builder, _ output) { vision.Center(b, b.Placeholder("any", tensor.Uint8, nil)) },

@@ -75,8 +75,6 @@ func cases() map[string]step {
 		"HSVToRGB":                vision.HSVToRGB,
 		"RGBToYUV":                vision.RGBToYUV,
 		"YUVToRGB":                vision.YUVToRGB,
-		"RGBToYIQ":                vision.RGBToYIQ,
-		"YIQToRGB":                vision.YIQToRGB,
 		"AdjustBrightness":        func(b builder, x any) output { return vision.AdjustBrightness(b, x, 0.2) },
 		"AdjustContrast":          func(b builder, x any) output { return vision.AdjustContrast(b, x, 1.7) },
 		"AdjustGamma":             func(b builder, x any) output { return vision.AdjustGamma(b, x, 0.6, 1.1) },
@@ -199,7 +197,7 @@ func TestEachFunctionGivesPythonsResult(t *testing.T) {
 				assert.Equal(t, want.Shape(), y.Spec().Shape, "the inferred shape of %s", key)
 			}
 		}
-		require.Len(t, fetches, 251)
+		require.Len(t, fetches, 249)
 		out, err := run(t, b, feeds, fetches...)
 		require.NoError(t, err)
 		for fetch, key := range keys {
