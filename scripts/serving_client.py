@@ -59,11 +59,13 @@ def reload_config() -> None:
 
 def predict() -> None:
     inputs = {"words": [b"a\xff", b""], "flags": [True, False]}
-    want = tf.saved_model.load(str(models / "protocols")).signatures["mixed"](**{k: tf.constant(v) for k, v in inputs.items()})
+    model = tf.saved_model.load(str(models / "protocols"))
+    want = model.signatures["mixed"](**{k: tf.constant(v) for k, v in inputs.items()})
     mixed = request("protocols", "mixed", **inputs)
     mixed.model_spec.version_label = "stable"
     got = predictions.Predict(mixed, compression=grpc.Compression.Gzip)
-    assert (got.model_spec.name, got.model_spec.version.value, got.model_spec.signature_name) == ("protocols", 1, "mixed")
+    spec = got.model_spec
+    assert (spec.name, spec.version.value, spec.signature_name) == ("protocols", 1, "mixed")
     assert set(got.outputs) == set(want)
     for name, value in want.items():
         np.testing.assert_array_equal(tf.make_ndarray(got.outputs[name]), value)
