@@ -13,6 +13,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/inuse"
+	"github.com/tensorbridge/tensorbridge/internal/lanes"
 	"github.com/tensorbridge/tensorbridge/internal/native"
 	"github.com/tensorbridge/tensorbridge/internal/sched"
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
@@ -40,7 +41,7 @@ type Config struct {
 type Engine struct {
 	config  Config
 	session *native.Session
-	lanes   *lanes
+	lanes   *lanes.Set
 
 	users       *inuse.Count
 	waitingRuns atomic.Int64 // the users that are runs of graphs that wait
@@ -55,7 +56,6 @@ type Engine struct {
 	routes    map[string]*route
 	waitLanes map[string]*waitLane
 	subsets   map[string]int // by Request.Key: the routes made for some of its outputs
-	noOp      string         // what Place runs; each new one would be compiled and kept
 }
 
 // New starts a session on a serialized GraphDef.
@@ -94,7 +94,7 @@ func (e *Engine) open(graph *tfgraph.Graph, graphDef []byte, config *tfpb.Config
 	if err != nil {
 		return err
 	}
-	e.lanes = newLanes(config, (e.config.Growing || all.Waits()) && !e.Remote())
+	e.lanes = lanes.New(config, (e.config.Growing || all.Waits()) && !e.Remote())
 	if e.Remote() {
 		e.config.configureRemote(config)
 	}

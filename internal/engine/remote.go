@@ -3,14 +3,9 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/tensorbridge/tensorbridge/internal/errs"
-	"github.com/tensorbridge/tensorbridge/internal/graphdef"
-	"github.com/tensorbridge/tensorbridge/internal/native"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 )
 
@@ -57,40 +52,9 @@ func (e *Engine) timeoutFor(ctx context.Context) time.Duration {
 	return min(max(time.Until(deadline), 0), longestTimeout) + timeoutGrace
 }
 
-// Place hands the session the nodes that it lacks, and returns the devices of
-// the named ones, which it runs. The caller has entered the Engine.
+// Place is [native.Session.Place]. The caller has entered the Engine.
 func (e *Engine) Place(nodes ...string) (map[string]string, error) {
-	noOp, err := e.ownNoOp()
-	if err != nil {
-		return nil, err
-	}
-	targets, err := e.Graph().Operations(append(slices.Clip(nodes), noOp)...)
-	if err != nil {
-		return nil, err
-	}
-	serialized, err := e.session.Native.RunTargets(targets, native.RunOptions(&tfpb.RunOptions{OutputPartitionGraphs: true}))
-	if err != nil {
-		return nil, err
-	}
-	metadata, devices := new(tfpb.RunMetadata), map[string]string{}
-	err = proto.Unmarshal(serialized, metadata)
-	for _, partition := range metadata.PartitionGraphs {
-		for _, node := range partition.Node {
-			devices[node.Name] = node.Device
-		}
-	}
-	return devices, err
-}
-
-func (e *Engine) ownNoOp() (string, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.noOp != "" {
-		return e.noOp, nil
-	}
-	nodes := graphdef.NewNodes("")
-	e.noOp = nodes.Add("NoOp", nil)
-	return e.noOp, e.Graph().Add(nodes.List...)
+	return e.session.Place(nodes...)
 }
 
 // PrepareWithContext calls prepare, but leaves when ctx ends if the session is

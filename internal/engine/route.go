@@ -119,7 +119,7 @@ func (e *Engine) newRouteLocked(p path) (_ *route, err error) {
 		}
 	}
 	needed, targets := p.needed(graph.Index), p.targets
-	r := &route{path: p, lane: e.lanes.quick, spares: new(cbridge.Spares), late: new(lateRuns)}
+	r := &route{path: p, lane: e.lanes.Quick, spares: new(cbridge.Spares), late: new(lateRuns)}
 	if r.inspect(graph.Index, needed); r.Unregistered != "" {
 		return nil, graphdef.Unregistered(r.Unregistered)
 	}
@@ -145,7 +145,7 @@ func (e *Engine) newRouteLocked(p path) (_ *route, err error) {
 	case e.Remote():
 		// The network can hold up any remote run. With a lane of their own, those
 		// that are stuck on one silent worker keep out no others.
-		r.waits, r.lane = true, sched.NewLane(e.lanes.waitLaneSize)
+		r.waits, r.lane = true, sched.NewLane(e.lanes.WaitLaneSize)
 	}
 	if len(r.Takes) > 0 {
 		if r.supplyCheck, err = e.newSupplyCheckLocked(needed, p.feeds); err != nil {
@@ -163,7 +163,7 @@ func (e *Engine) newRouteLocked(p path) (_ *route, err error) {
 func (r *route) inspect(index *graphdef.Index, needed map[string]graphdef.Node) {
 	r.Traits = graphdef.TraitsOf(needed)
 	if r.SumsVariants {
-		r.summed = summedFeeds(index, needed, r.feeds)
+		r.summed = index.SummedFeeds(needed, r.feeds)
 	}
 	for name, node := range needed {
 		if strings.Contains(node.Op, "Iterator") && len(node.Inputs) == 0 {
@@ -176,9 +176,9 @@ func (e *Engine) joinWaitLaneLocked(r *route) error {
 	key := fmt.Sprint(r.Unstoppable, r.Blockers)
 	if e.waitLanes[key] == nil {
 		// One batch can fill while the last runs.
-		lane := sched.NewLane(max(e.lanes.waitLaneSize, min(2*r.BatchSize, native.MaxThreads)))
+		lane := sched.NewLane(max(e.lanes.WaitLaneSize, min(2*r.BatchSize, native.MaxThreads)))
 		if len(r.Blockers) == 0 && !e.Remote() {
-			lane.Cores = sched.NewCores(e.lanes.cores)
+			lane.Cores = sched.NewCores(e.lanes.Cores)
 		}
 		interrupts, err := interrupt.New(e.session, lane.Size(), e.Remote())
 		if err != nil {
@@ -188,22 +188,4 @@ func (e *Engine) joinWaitLaneLocked(r *route) error {
 	}
 	r.waits, r.lane, r.interrupts = true, e.waitLanes[key].lane, e.waitLanes[key].interrupts
 	return nil
-}
-
-// summedFeeds finds the feeds that a run could pass to AddN or ZerosLike. A
-// function that has one of those counts for all its arguments.
-func summedFeeds(index *graphdef.Index, needed map[string]graphdef.Node, feeds []graphdef.Endpoint) map[graphdef.Endpoint]bool {
-	var sums []string
-	for name, node := range needed {
-		if node.Traits.SumsVariants {
-			sums = append(sums, name)
-		}
-	}
-	summed := map[graphdef.Endpoint]bool{}
-	for _, node := range index.Needed(sums, feeds) {
-		for _, input := range node.Inputs {
-			summed[input] = true
-		}
-	}
-	return summed
 }

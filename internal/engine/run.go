@@ -55,7 +55,7 @@ func (r *run) executeQuick() error {
 	switch {
 	case r.forcePool || r.route.Calls > maxInlineCalls:
 		mode = sched.Pooled
-	case !l.neverPool && r.frame.Metadata == nil && r.route.lane.Running() < l.cores: // else no core is free to run a branch
+	case !l.NeverPool && r.frame.Metadata == nil && r.route.lane.Running() < l.Cores: // else no core is free to run a branch
 		mode, chosen = r.class.Choose(), true
 	}
 	var options []byte
@@ -82,21 +82,21 @@ func (r *run) executeWaiting(stop context.Context) error {
 	if r.frame.Metadata != nil {
 		options.TraceLevel = traceOps
 	}
-	if l.pools != nil {
+	if l.Pools != nil {
 		e.session.RanQueues.Store(true) // if only its interrupt's
 		if r.route.HeldThreads > 0 {
-			leave, err := l.holdingThreads.Enter(stop, e.closing, r.route.lane)
+			leave, err := l.HoldingThreads.Enter(stop, e.closing, r.route.lane)
 			if err != nil {
 				return err
 			}
 			defer leave()
 		}
-		pool, leave, err := l.pools.Enter(stop, e.closing, l, r.route.HeldThreads)
+		pool, leave, err := l.Pools.Enter(stop, e.closing, l, r.route.HeldThreads)
 		if err != nil {
 			return err
 		}
 		defer leave()
-		options.InterOpThreadPool = int32(l.firstPool + pool)
+		options.InterOpThreadPool = int32(l.FirstPool + pool)
 	}
 	e.waitingRuns.Add(1)
 	defer e.waitingRuns.Add(-1)
@@ -216,7 +216,7 @@ func (c *Call) explain(err error) error {
 	switch {
 	case c.engine.Closed():
 		return errs.ErrModelClosed
-	case errors.Is(err, errStartOver), errs.HasCode(err, errs.OutOfRange) && c.route.late.has(c.In): // the end comes after that element
+	case errors.Is(err, errStartOver), errs.HasCode(err, errs.OutOfRange) && c.route.late.Has(c.couldAdopt): // the end comes after that element
 		return errStartOver
 	case stoppable && c.ctx.Err() != nil:
 		return errs.OfContext(c.ctx)

@@ -58,7 +58,7 @@ func (c *Call) awaitElements() (release func(), err error) {
 	// A run that ends wakes this at once. Polling finds what a loop, or another client, puts in.
 	const firstPoll, lastPoll = 100 * time.Microsecond, 10 * time.Millisecond
 	for poll := firstPoll; ; poll = min(2*poll, lastPoll) {
-		if found, _ := c.route.late.watch(c.In); found {
+		if found, _ := c.route.late.Watch(c.couldAdopt); found {
 			return nil, errStartOver
 		}
 		released, changed := e.claims.Snapshot(wanted)

@@ -2,13 +2,14 @@ package engine
 
 import (
 	"context"
+	"math"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/sched"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
@@ -34,11 +35,8 @@ type lateRun struct {
 
 // lateRuns holds a route's late runs, oldest first.
 type lateRuns struct {
+	sched.Late[*lateRun]
 	possible atomic.Bool // some call has started a run that it could leave
-
-	mu      sync.Mutex // guards the rest
-	runs    []*lateRun
-	changed chan struct{} // closed when there may be a new result; nil if nobody waits
 }
 
 func (c *Call) executeTaking() error {
@@ -88,7 +86,7 @@ func (c *Call) awaitTaken(r *lateRun) error {
 // its own has ended, and before the call must leave.
 func (c *Call) awaitLateResult(own *lateRun) bool {
 	for !own.ended() {
-		found, changed := c.route.late.watch(c.In)
+		found, changed := c.route.late.Watch(c.couldAdopt)
 		if found {
 			return true
 		}
@@ -107,27 +105,26 @@ func (c *Call) awaitLateResult(own *lateRun) bool {
 // keepForNextCall fails if too many results are unclaimed, unless it is forced.
 // Then the caller must wait for its own.
 func (c *Call) keepForNextCall(r *lateRun, force bool) bool {
-	late := c.route.late
-	defer late.notify() // it may have ended just now
-	late.mu.Lock()
-	defer late.mu.Unlock()
-	if r.abandoned { // it was the oldest
-		late.runs, c.run.frame = slices.Insert(late.runs, 0, r), nil
+	late, limit := c.route.late, c.route.lane.Size()
+	if r.abandoned {
+		c.run.frame = nil
+		late.PutBack(r)
 		return true
 	}
-	if len(late.runs) >= c.route.lane.Size() && !force {
-		return false
+	if force {
+		limit = math.MaxInt
 	}
-	r.inputs = lists.Map(c.In, func(t *tensor.Tensor) *tensor.Tensor {
-		if clone, err := t.Clone(); err == nil {
-			return clone
-		}
-		return t
+	return late.Add(limit, func() *lateRun {
+		r.inputs = lists.Map(c.In, func(t *tensor.Tensor) *tensor.Tensor {
+			if clone, err := t.Clone(); err == nil {
+				return clone
+			}
+			return t
+		})
+		r.abandoned, c.run = true, run{}
+		r.abandon(late.Notify)
+		return r
 	})
-	r.abandoned, c.run = true, run{}
-	late.runs = append(late.runs, r)
-	r.abandon(late.notify)
-	return true
 }
 
 func (r *lateRun) ended() bool {
@@ -139,61 +136,10 @@ func (r *lateRun) ended() bool {
 	}
 }
 
-// findLocked returns the oldest run that has a result for these inputs, or else
-// the oldest that had them, or else -1.
-func (l *lateRuns) findLocked(inputs []*tensor.Tensor) (index int, hasResult bool) {
+// couldAdopt is a [sched.Match] for the runs that had the call's inputs.
+func (c *Call) couldAdopt(r *lateRun) (fits, hasResult bool) {
 	same := func(a, b *tensor.Tensor) bool { return a == b || native.KeptOf(a) == nil && tensor.Equal(a, b) }
-	index = -1
-	for i, r := range l.runs {
-		switch {
-		case !slices.EqualFunc(r.inputs, inputs, same):
-		case r.ended() && r.err == nil:
-			return i, true
-		case index < 0:
-			index = i
-		}
-	}
-	return index, false
-}
-
-func (l *lateRuns) has(inputs []*tensor.Tensor) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	i, _ := l.findLocked(inputs)
-	return i >= 0
-}
-
-// watch reports whether a run has a result for these inputs, and when to ask again.
-func (l *lateRuns) watch(inputs []*tensor.Tensor) (found bool, changed <-chan struct{}) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.changed == nil {
-		l.changed = make(chan struct{})
-	}
-	_, found = l.findLocked(inputs)
-	return found, l.changed
-}
-
-func (l *lateRuns) notify() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.changed != nil {
-		close(l.changed)
-		l.changed = nil
-	}
-}
-
-// adopt removes and returns a run that had these inputs, if there is one.
-func (l *lateRuns) adopt(inputs []*tensor.Tensor) *lateRun {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	i, _ := l.findLocked(inputs)
-	if i < 0 {
-		return nil
-	}
-	r := l.runs[i]
-	l.runs = slices.Delete(l.runs, i, i+1)
-	return r
+	return slices.EqualFunc(r.inputs, c.In, same), r.ended() && r.err == nil
 }
 
 // adoptLateRun gives the call the result of an earlier one's run, if there is one for it.
@@ -202,7 +148,7 @@ func (c *Call) adoptLateRun() (adopted bool, err error) {
 		return true, err
 	}
 	defer c.engine.Leave()
-	r := c.route.late.adopt(c.In)
+	r := c.route.late.Adopt(c.couldAdopt)
 	if r == nil {
 		return false, nil
 	}
@@ -216,10 +162,7 @@ func (c *Call) adoptLateRun() (adopted bool, err error) {
 
 // Delete stops the runs, and frees their results.
 func (l *lateRuns) Delete() {
-	l.mu.Lock()
-	runs := l.runs
-	l.runs = nil
-	l.mu.Unlock()
+	runs := l.AdoptAll()
 	for _, r := range runs {
 		r.stop()
 	}

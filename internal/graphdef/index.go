@@ -215,3 +215,21 @@ func TraitsOf(nodes map[string]Node) (all Traits) {
 	}
 	return all
 }
+
+// SummedFeeds finds the feeds that a run could pass to AddN or ZerosLike. A
+// function that has one of those counts for all its arguments.
+func (x *Index) SummedFeeds(needed map[string]Node, feeds []Endpoint) map[Endpoint]bool {
+	var sums []string
+	for name, node := range needed {
+		if node.Traits.SumsVariants {
+			sums = append(sums, name)
+		}
+	}
+	summed := map[Endpoint]bool{}
+	for _, node := range x.Needed(sums, feeds) {
+		for _, input := range node.Inputs {
+			summed[input] = true
+		}
+	}
+	return summed
+}

@@ -28,6 +28,9 @@ type Session struct {
 	// RanQueues must be set before a local run that has a queue op.
 	RanQueues atomic.Bool
 
+	placing sync.Mutex // guards noOp; adding a node can wait for a server
+	noOp    string     // what Place runs; each new one would be compiled and kept
+
 	mu     sync.Mutex              // guards the rest
 	owned  []interface{ Delete() } // freed with the session
 	pinned []*Session              // those whose variants this one may have stored
@@ -125,6 +128,42 @@ func (s *Session) runTargets(targets ...string) error {
 	}
 	_, err = s.Native.RunTargets(ops, Inline)
 	return err
+}
+
+func (s *Session) ownNoOp() (string, error) {
+	s.placing.Lock()
+	defer s.placing.Unlock()
+	if s.noOp != "" {
+		return s.noOp, nil
+	}
+	nodes := graphdef.NewNodes("")
+	s.noOp = nodes.Add("NoOp", nil)
+	return s.noOp, s.Graph.Add(nodes.List...)
+}
+
+// Place hands the session the nodes that it lacks, and returns the devices of
+// the named ones, which it runs.
+func (s *Session) Place(nodes ...string) (map[string]string, error) {
+	noOp, err := s.ownNoOp()
+	if err != nil {
+		return nil, err
+	}
+	targets, err := s.Graph.Operations(append(slices.Clip(nodes), noOp)...)
+	if err != nil {
+		return nil, err
+	}
+	serialized, err := s.Native.RunTargets(targets, RunOptions(&tfpb.RunOptions{OutputPartitionGraphs: true}))
+	if err != nil {
+		return nil, err
+	}
+	metadata, devices := new(tfpb.RunMetadata), map[string]string{}
+	err = proto.Unmarshal(serialized, metadata)
+	for _, partition := range metadata.PartitionGraphs {
+		for _, node := range partition.Node {
+			devices[node.Name] = node.Device
+		}
+	}
+	return devices, err
 }
 
 // SessionsBehind returns the sessions that a variant could point into, if s made it from these inputs.

@@ -36,7 +36,7 @@ var layers = [][]string{
 	{"internal/checkpoint"},
 	{"internal/variables"},
 	{"internal/engine"},
-	{"internal/interrupt"},
+	{"internal/interrupt", "internal/lanes"},
 	{"internal/native"},
 	{"internal/tfgraph"},
 	{"internal/graphdef", "internal/standingpu"},
