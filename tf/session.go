@@ -3,15 +3,15 @@ package tf
 import (
 	"context"
 
-	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/graphctx"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 )
 
 // Session runs a [Graph] by the names of its tensors. It is safe for concurrent use.
-type Session engine.Session
+type Session session.Session
 
-func (s *Session) session() *engine.Session { return (*engine.Session)(s) }
+func (s *Session) session() *session.Session { return (*session.Session)(s) }
 
 // NewSession starts a session with its own variables and tables.
 func NewSession(g *Graph, opts ...Option) (*Session, error) {
@@ -19,7 +19,7 @@ func NewSession(g *Graph, opts ...Option) (*Session, error) {
 	return (*Session)(s), wrap(err, "new session")
 }
 
-func newSession(g *tfgraph.Checked, opts []Option) (*engine.Session, error) {
+func newSession(g *tfgraph.Checked, opts []Option) (*session.Session, error) {
 	o, err := collectOptions(opts, forSession)
 	if err != nil {
 		return nil, err
@@ -27,7 +27,7 @@ func newSession(g *tfgraph.Checked, opts []Option) (*engine.Session, error) {
 	if o.SharesCluster {
 		return graphctx.NewSession(g, o.Config)
 	}
-	return engine.Open(g, o.Config.Config)
+	return session.Open(g, o.Config.Config)
 }
 
 // Run feeds and fetches tensors named as in "y" or "y:1", and runs the target

@@ -11,6 +11,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -32,7 +33,7 @@ func Restore(ctx context.Context, set *variables.Set, prefix string) error {
 // reader reads the values of some variables from a checkpoint.
 type reader struct {
 	wanted                []*variables.Variable
-	session               *engine.Session
+	session               *session.Session
 	prefixInput, keyInput string
 	restoreOps            map[tensor.DType]string
 
@@ -61,7 +62,7 @@ func newReader(wanted []*variables.Variable) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.session = engine.NewSession(e)
+	r.session = session.New(e)
 	return r, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
@@ -56,7 +57,7 @@ func WriteTensors(ctx context.Context, prefix string, keys []string, values []*t
 	if err != nil {
 		return err
 	}
-	return errors.Join(e.RunTargets(ctx, feeds, save), e.Close())
+	return errors.Join(session.RunTargets(ctx, e, feeds, save), e.Close())
 }
 
 // fileEngine runs checkpoint ops in this process, wherever the variables are.

@@ -66,12 +66,12 @@ func firstUnknown(given Tensors, ports Ports) string {
 	for _, p := range ports {
 		known[p.Name] = true
 	}
-	return slices.DeleteFunc(sortedNames(given), func(name string) bool { return known[name] })[0]
+	return slices.DeleteFunc(SortedNames(given), func(name string) bool { return known[name] })[0]
 }
 
-// sortedNames avoids package maps, through which every caller's map would
+// SortedNames avoids package maps, through which every caller's map would
 // escape to the heap.
-func sortedNames(tensors Tensors) []string {
+func SortedNames(tensors Tensors) []string {
 	names := make([]string, 0, len(tensors))
 	for name := range tensors {
 		names = append(names, name)

@@ -28,11 +28,18 @@ func negating(t *testing.T) *Engine {
 	return e
 }
 
+func negation(input, output string) Request {
+	port := func(name, node string) Ports {
+		return Ports{{Spec: graphdef.Spec{Name: name, DType: tensor.Int32, AnyRank: true}, At: graphdef.Endpoint{Node: node}}}
+	}
+	return Request{Inputs: port(input, "x"), Outputs: port(output, "y")}
+}
+
 func TestCallsThatDifferOnlyInNamesAndOptionsShareARoute(t *testing.T) {
-	s := NewSession(negating(t))
-	first, err := s.Prepare([]string{"x"}, []string{"y"}, nil, Options{})
+	e := negating(t)
+	first, err := e.Prepare(negation("a", "b"), Options{})
 	require.NoError(t, err)
-	second, err := s.Prepare([]string{"x:0"}, []string{"y:0"}, nil, Options{Flags: Flags{KeepAll: true}})
+	second, err := e.Prepare(negation("c", "d"), Options{Flags: Flags{KeepAll: true}})
 	require.NoError(t, err)
 	assert.Same(t, first.route, second.route)
 }
@@ -46,8 +53,9 @@ func (m *movingMember) Removed() context.Context               { return context.
 func TestCallFollowsItsMemberToAnotherEngine(t *testing.T) {
 	first := negating(t)
 	member := &movingMember{first}
-	p, err := NewMemberSession(first, member, "", nil).Prepare([]string{"x"}, []string{"y"}, nil, Options{})
+	p, err := first.Prepare(negation("x", "y"), Options{})
 	require.NoError(t, err)
+	p.Follow(member)
 	member.engine = negating(t)
 	require.NoError(t, first.Close())
 	out, err := p.Run(t.Context(), tensor.Scalar[int32](3))

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/tensorbridge/tensorbridge/internal/errs"
 )
@@ -13,6 +14,12 @@ type Member interface {
 	Leave()
 	// Removed returns a context that ends when the graph is removed.
 	Removed() context.Context
+}
+
+// Follow has a call that was just prepared run wherever its member's graph is.
+func (p *Prepared) Follow(member Member) {
+	p.member, p.latest = member, new(atomic.Pointer[Prepared])
+	p.latest.Store(p)
 }
 
 // runAsMember makes the call on the member's present engine, and ends it if the member is removed.

@@ -61,6 +61,9 @@ type Request struct {
 	Rewrites        []Rewrite // the first that suits a call runs in its place
 }
 
+// Path returns the same text for requests that TensorFlow compiles as one.
+func (r *Request) Path() string { return pathOf(r.Inputs, r.Outputs, r.Targets).key() }
+
 // Options varies a prepared call. Package tf documents each.
 type Options struct {
 	Only, Keep []string

@@ -15,6 +15,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/inuse"
 	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
@@ -93,7 +94,7 @@ func newEngine(def *tfpb.GraphDef, config engine.Config) (*engine.Engine, error)
 
 // NewSession starts a Context for one graph, which tells shared variables on a
 // cluster from private ones. Closing the session closes the Context.
-func NewSession(g *tfgraph.Checked, config Config) (*engine.Session, error) {
+func NewSession(g *tfgraph.Checked, config Config) (*session.Session, error) {
 	c, err := New(config)
 	if err != nil {
 		return nil, err
@@ -102,7 +103,7 @@ func NewSession(g *tfgraph.Checked, config Config) (*engine.Session, error) {
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	return engine.NewMemberSession(c.Engine(), m, m.prefix, c.Close), nil
+	return session.NewMember(c.Engine(), m, m.prefix, c.Close), nil
 }
 
 // Engine returns the engine that holds the graphs at present.
@@ -154,7 +155,7 @@ func (c *Context) Graphs() []string {
 }
 
 // Session returns the session that Add returned for a name.
-func (c *Context) Session(name string) (*engine.Session, error) {
+func (c *Context) Session(name string) (*session.Session, error) {
 	if !c.made() {
 		return nil, errNoContext
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/inuse"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
@@ -26,7 +27,7 @@ type member struct {
 	name    string
 	prefix  string // of its nodes
 	library string // the prefix of its functions
-	session *engine.Session
+	session *session.Session
 
 	private []*variables.Variable
 	tables  []*tfpb.NodeDef // the static ones
@@ -60,7 +61,7 @@ func (m *member) Leave() {
 func (m *member) Removed() context.Context { return m.removed }
 
 // Add adds a graph, and returns its session. An error changes nothing.
-func (c *Context) Add(name string, g *tfgraph.Checked) (*engine.Session, error) {
+func (c *Context) Add(name string, g *tfgraph.Checked) (*session.Session, error) {
 	m, err := c.add(name, g)
 	if err != nil {
 		return nil, err
@@ -92,7 +93,7 @@ func (c *Context) add(name string, g *tfgraph.Checked) (*member, error) {
 	m.context, m.left = c, make(chan struct{})
 	m.calls = inuse.New(func() { close(m.left) })
 	m.removed, m.cancel = context.WithCancel(c.open)
-	m.session = engine.NewMemberSession(c.Engine(), m, m.prefix, func() error { return c.remove(context.Background(), m) })
+	m.session = session.NewMember(c.Engine(), m, m.prefix, func() error { return c.remove(context.Background(), m) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.graphs[name] = m
@@ -167,7 +168,7 @@ func (c *Context) remove(ctx context.Context, m *member) error {
 	for _, size := range c.libraries { // each of its runs has a copy of them all
 		c.waste += functionCopies * size
 	}
-	run := func(targets ...string) error { return c.Engine().RunTargets(ctx, nil, targets...) }
+	run := func(targets ...string) error { return session.RunTargets(ctx, c.Engine(), nil, targets...) }
 	if err := m.cleanup.Run(run); err != nil && !errors.Is(err, errs.ErrModelClosed) {
 		return fmt.Errorf("free its private variables: %w", err)
 	}

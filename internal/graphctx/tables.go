@@ -7,6 +7,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
@@ -48,7 +49,7 @@ func addAndPrepare(e *engine.Engine, n *graphdef.Nodes, feeds, fetches []string,
 	if err := e.Graph().Add(n.List...); err != nil {
 		return nil, err
 	}
-	return engine.NewSession(e).Prepare(feeds, fetches, targets, engine.Options{})
+	return session.New(e).Prepare(feeds, fetches, targets, engine.Options{})
 }
 
 // copyTables returns the copies that are still to make, of tables with no entries

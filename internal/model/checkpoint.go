@@ -8,6 +8,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/checkpoint"
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
 )
 
@@ -25,7 +26,7 @@ func (m *Model) Save(ctx context.Context, prefix string) error {
 func (m *Model) save(ctx context.Context, prefix string) error {
 	return checkpoint.Write(prefix, func(staged string) error {
 		if assigns := m.kerasCopyAssigns(); len(assigns) > 0 {
-			if err := m.engine.RunTargets(ctx, nil, assigns...); err != nil {
+			if err := session.RunTargets(ctx, m.engine, nil, assigns...); err != nil {
 				return err
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/savedmodel"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
@@ -116,7 +117,7 @@ func (m *Model) extractTables(ctx context.Context, c *savedmodel.Contents) error
 	if err := m.engine.Graph().Add(reading.List...); err != nil {
 		return err
 	}
-	read, err := engine.NewSession(m.engine).Prepare(nil, fetches, nil, engine.Options{Flags: engine.Flags{KeepAll: true}})
+	read, err := session.New(m.engine).Prepare(nil, fetches, nil, engine.Options{Flags: engine.Flags{KeepAll: true}})
 	if err != nil {
 		return err
 	}

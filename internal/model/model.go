@@ -12,6 +12,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/optimize"
 	"github.com/tensorbridge/tensorbridge/internal/savedmodel"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
@@ -145,7 +146,7 @@ func (m *Model) Prepare(feeds, fetches, targets []string, o engine.Options) (*en
 	if !m.loaded() {
 		return nil, errNoModel
 	}
-	p, err := engine.NewSession(m.engine).Prepare(feeds, fetches, targets, o)
+	p, err := session.New(m.engine).Prepare(feeds, fetches, targets, o)
 	if err != nil {
 		return nil, err
 	}

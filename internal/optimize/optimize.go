@@ -3,15 +3,11 @@ package optimize
 import (
 	"context"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/tensorbridge/tensorbridge/internal/engine"
-	"github.com/tensorbridge/tensorbridge/internal/native"
 	"github.com/tensorbridge/tensorbridge/internal/optimize/ir"
-	"github.com/tensorbridge/tensorbridge/internal/storage"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
-	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
 // Job describes a loaded model that nothing else is using.
@@ -105,28 +101,4 @@ func (w *workbench) optimizeOnce(req engine.Request, done map[string]*signature)
 		}
 	}
 	return s
-}
-
-func (c choice) rewrite(ports engine.Ports) engine.Rewrite {
-	p, assumptions, from, to, takesEmpty := c.program, c.graph.Assumptions(), c.from, c.to, c.takesEmpty // so that no graph is kept alive
-	return engine.Rewrite{Inputs: p.Inputs, Outputs: p.Outputs, Targets: p.Targets, Suits: func(inputs []*tensor.Tensor) bool {
-		work := workOf(ports, inputs)
-		return from <= work && work < to && meets(assumptions, inputs) &&
-			(!slices.ContainsFunc(inputs, isEmpty) || takesEmpty && !slices.ContainsFunc(inputs, hasNoRows)) && !slices.ContainsFunc(inputs, holdsNonFinite)
-	}}
-}
-
-func hasNoRows(t *tensor.Tensor) bool { return slices.Index(native.Layout(t).Shape, 0) == 0 }
-
-// holdsNonFinite finds the values for which algebra does not hold, and that kernels treat differently.
-func holdsNonFinite(t *tensor.Tensor) bool {
-	if t.DType() != tensor.Float32 || native.Layout(t).Data == nil {
-		return false
-	}
-	const exponent = 0x7f800000
-	var carries uint32
-	for _, v := range storage.Elements[float32]((*storage.Array)(t)) {
-		carries |= math.Float32bits(v)&exponent + 1<<23 // only a full exponent carries into the sign
-	}
-	return carries>>31 == 1
 }

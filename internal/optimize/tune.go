@@ -14,12 +14,6 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/profile"
 )
 
-// choice is the candidate for calls whose work is at least from, and below to.
-type choice struct {
-	*candidate
-	from, to int64
-}
-
 // tune picks the kernels for small calls and for large ones, and keeps each result
 // that is faster than the graph as saved.
 func (s *signature) tune(portable *candidate) error {
@@ -42,12 +36,13 @@ func (s *signature) tune(portable *candidate) error {
 			timing.Kernels[kernel.Name]++
 		}
 		if s.report.Timings = append(s.report.Timings, timing); timing.Used {
-			s.choices, s.report.Difference = append(s.choices, choice{best, bounds[i], bounds[i+1]}), max(s.report.Difference, best.difference)
+			s.choices, s.report.Difference = append(s.choices, choice{candidate: best, from: bounds[i], to: bounds[i+1]}), max(s.report.Difference, best.difference)
 		}
 	}
 	if len(s.choices) == 0 || s.portable && len(s.choices) < len(sizes) { // a file has one graph for all sizes
 		return errors.New("it was no faster")
 	}
+	s.choices = withShapeLimits(s.choices, portable)
 	return nil
 }
 

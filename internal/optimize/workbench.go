@@ -16,6 +16,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/native"
 	"github.com/tensorbridge/tensorbridge/internal/optimize/ir"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -141,7 +142,7 @@ func (w *workbench) evaluate(p *ir.Program) (values []*tensor.Tensor, err error)
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
-	prepared, err := engine.NewSession(e).Prepare(nil, p.Outputs, nil, engine.Options{Flags: engine.Flags{KeepAll: true}})
+	prepared, err := session.New(e).Prepare(nil, p.Outputs, nil, engine.Options{Flags: engine.Flags{KeepAll: true}})
 	if err != nil {
 		return nil, err
 	}
@@ -192,7 +193,7 @@ func (w *workbench) setWeights(e *engine.Engine, programs ...*ir.Program) error 
 	if len(assigns) == 0 {
 		return nil
 	}
-	return e.RunTargets(w.ctx, feeds, assigns...)
+	return session.RunTargets(w.ctx, e, feeds, assigns...)
 }
 
 // copyOfModel returns a session that has the model's graph and state. Even a call

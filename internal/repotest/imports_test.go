@@ -34,7 +34,7 @@ var layers = [][]string{
 	{"internal/profile"},
 	{"internal/madeup"},
 	{"internal/checkpoint"},
-	{"internal/variables"},
+	{"internal/variables", "internal/session"},
 	{"internal/engine"},
 	{"internal/interrupt", "internal/lanes"},
 	{"internal/native"},

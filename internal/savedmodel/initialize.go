@@ -16,6 +16,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
@@ -43,7 +44,7 @@ func (f *File) runInitializers(e *engine.Engine, initializers []string) error {
 	if len(initializers) == 0 {
 		return nil
 	}
-	err := e.RunTargets(context.Background(), f.assets, initializers...)
+	err := session.RunTargets(context.Background(), e, f.assets, initializers...)
 	for path, why := range f.missing {
 		if errs.Mentions(err, path) {
 			return why
@@ -86,7 +87,7 @@ func (f *File) runSaver(ctx context.Context, e *engine.Engine, prefix, op string
 	}
 	feeds := engine.Tensors{f.Meta.SaverDef.FilenameTensorName: tensor.Scalar(prefix)}
 	maps.Copy(feeds, f.assets)
-	return e.RunTargets(ctx, feeds, op)
+	return session.RunTargets(ctx, e, feeds, op)
 }
 
 func (f *File) initOp() string {

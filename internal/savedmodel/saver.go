@@ -12,6 +12,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/native"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -39,7 +40,7 @@ func (s *state) apply(e *engine.Engine, initTables func() error) error {
 		if len(targets) == 0 {
 			return nil
 		}
-		if err := e.RunTargets(context.Background(), feeds, targets...); err != nil {
+		if err := session.RunTargets(context.Background(), e, feeds, targets...); err != nil {
 			return fmt.Errorf("initialize the variables: %w", err)
 		}
 		return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/session"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
@@ -37,7 +38,7 @@ func TestWrittenContentsAreRestored(t *testing.T) {
 	require.NoError(t, err)
 	defer e.Close()
 	require.NoError(t, f.Initialize(e, nil))
-	sum, err := engine.NewSession(e).Prepare(nil, []string{"y"}, nil, engine.Options{})
+	sum, err := session.New(e).Prepare(nil, []string{"y"}, nil, engine.Options{})
 	require.NoError(t, err)
 	got, err := sum.Run(t.Context())
 	require.NoError(t, err)

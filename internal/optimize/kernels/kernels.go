@@ -7,16 +7,18 @@ import (
 // Kernel is one way to run heavy ops.
 type Kernel struct {
 	Name string
+	// CompilesEachShape is set if it generates code for each shape, and keeps it.
+	CompilesEachShape bool
 	// lower returns a value's equal in TensorFlow's ops, or none if it cannot.
 	lower func(*ir.Graph, ir.Value) ir.Value
 }
 
 // Portable uses only ops that every TensorFlow has, on every device.
 // TensorFlow runs them on Eigen or, where it is on, on oneDNN.
-var Portable = &Kernel{"TensorFlow", lowerPortably}
+var Portable = &Kernel{Name: "TensorFlow", lower: lowerPortably}
 
 // Others lists the kernels that are faster for some ops, sizes and CPUs.
-var Others = []*Kernel{{"oneDNN", lowerToOneDNN}, {"Eigen", lowerToEigen}}
+var Others = []*Kernel{{Name: "oneDNN", CompilesEachShape: true, lower: lowerToOneDNN}, {Name: "Eigen", lower: lowerToEigen}}
 
 var none ir.Value
 

@@ -1,4 +1,4 @@
-package engine
+package session
 
 import (
 	"context"
@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
+	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/errs"
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
 	"github.com/tensorbridge/tensorbridge/internal/lists"
@@ -19,9 +19,9 @@ import (
 // Session prepares calls by the names of a graph's tensors. It has no exported
 // field, because tf.Session is defined as this type.
 type Session struct {
-	engine *Engine // with a member, the one that it joined
-	member Member  // nil if the graph has the engine to itself
-	prefix string  // on the graph's nodes, in the engine
+	engine *engine.Engine // with a member, the one that it joined
+	member engine.Member  // nil if the graph has the engine to itself
+	prefix string         // on the graph's nodes, in the engine
 	close  func() error
 
 	mu sync.RWMutex // guards the rest
@@ -29,36 +29,36 @@ type Session struct {
 	paths      map[string]bool
 	remembered int // in runs
 	// runs holds what PreparedFor has made, by fetches and targets; they differ in their feeds.
-	runs map[string][]*Prepared
+	runs map[string][]*engine.Prepared
 }
 
 var errNoSession = errors.New("the session is nil, or came from neither NewSession nor a GraphContext")
 
 // Open starts an Engine for one graph, and returns its Session.
-func Open(g *tfgraph.Checked, c Config) (*Session, error) {
+func Open(g *tfgraph.Checked, c engine.Config) (*Session, error) {
 	serialized, err := g.Bytes()
 	if err != nil {
 		return nil, err
 	}
-	e, err := New(serialized, c, func(def *tfpb.GraphDef) bool { return graphdef.NameResources(def, graphdef.IsUnnamedVariable) })
+	e, err := engine.New(serialized, c, func(def *tfpb.GraphDef) bool { return graphdef.NameResources(def, graphdef.IsUnnamedVariable) })
 	if err != nil {
 		return nil, err
 	}
-	return NewSession(e), nil
+	return New(e), nil
 }
 
-// NewSession returns a Session for all of an Engine's graph. Closing it closes the Engine.
-func NewSession(e *Engine) *Session { return NewMemberSession(e, nil, "", e.Close) }
+// New returns a Session for all of an Engine's graph. Closing it closes the Engine.
+func New(e *engine.Engine) *Session { return NewMember(e, nil, "", e.Close) }
 
-// NewMemberSession returns a Session for the nodes under a prefix.
-func NewMemberSession(e *Engine, member Member, prefix string, closeSession func() error) *Session {
-	return &Session{engine: e, member: member, prefix: prefix, close: closeSession, runs: map[string][]*Prepared{}, paths: map[string]bool{}}
+// NewMember returns a Session for the nodes under a prefix.
+func NewMember(e *engine.Engine, member engine.Member, prefix string, closeSession func() error) *Session {
+	return &Session{engine: e, member: member, prefix: prefix, close: closeSession, runs: map[string][]*engine.Prepared{}, paths: map[string]bool{}}
 }
 
 func (s *Session) started() bool { return s != nil && s.engine != nil }
 
 // Engine returns the engine that the Session started on.
-func (s *Session) Engine() *Engine { return s.engine }
+func (s *Session) Engine() *engine.Engine { return s.engine }
 
 // Close calls the function that the Session was made with.
 func (s *Session) Close() error {
@@ -69,7 +69,7 @@ func (s *Session) Close() error {
 }
 
 // PreparedFor is Prepare for the names of feeds, and remembers its answers.
-func (s *Session) PreparedFor(ctx context.Context, feeds Tensors, fetches, targets []string) (*Prepared, error) {
+func (s *Session) PreparedFor(ctx context.Context, feeds engine.Tensors, fetches, targets []string) (*engine.Prepared, error) {
 	if !s.started() {
 		return nil, errNoSession
 	}
@@ -84,20 +84,20 @@ func (s *Session) PreparedFor(ctx context.Context, feeds Tensors, fetches, targe
 	known := s.runs[string(key)]
 	s.mu.RUnlock()
 	for _, p := range known {
-		if p.takesExactly(feeds) {
+		if takesExactly(p, feeds) {
 			return p, nil
 		}
 	}
 	// Sorted, because TensorFlow keeps an entry for each order of feeds.
-	prepared, err := s.prepareWithContext(ctx, sortedNames(feeds), slices.Clone(fetches), slices.Clone(targets), Options{})
+	prepared, err := s.prepareWithContext(ctx, engine.SortedNames(feeds), slices.Clone(fetches), slices.Clone(targets), engine.Options{})
 	if err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !slices.ContainsFunc(s.runs[string(key)], func(p *Prepared) bool { return p.takesExactly(feeds) }) {
+	if !slices.ContainsFunc(s.runs[string(key)], func(p *engine.Prepared) bool { return takesExactly(p, feeds) }) {
 		if s.remembered++; s.remembered > maxPaths { // one path can be asked for in many orders
-			s.runs, s.remembered = map[string][]*Prepared{}, 1
+			s.runs, s.remembered = map[string][]*engine.Prepared{}, 1
 		}
 		s.runs[string(key)] = append(s.runs[string(key)], prepared)
 	}
@@ -105,16 +105,17 @@ func (s *Session) PreparedFor(ctx context.Context, feeds Tensors, fetches, targe
 }
 
 // prepareWithContext takes over its slices, since it can go on after ctx has ended.
-func (s *Session) prepareWithContext(ctx context.Context, feeds, fetches, targets []string, o Options) (*Prepared, error) {
-	return s.engine.PrepareWithContext(ctx, func() (*Prepared, error) { return s.Prepare(feeds, fetches, targets, o) })
+func (s *Session) prepareWithContext(ctx context.Context, feeds, fetches, targets []string, o engine.Options) (*engine.Prepared, error) {
+	return s.engine.PrepareWithContext(ctx, func() (*engine.Prepared, error) { return s.Prepare(feeds, fetches, targets, o) })
 }
 
-func (p *Prepared) takesExactly(feeds Tensors) bool {
-	if len(feeds) != len(p.inputs) {
+func takesExactly(p *engine.Prepared, feeds engine.Tensors) bool {
+	inputs := p.Inputs()
+	if len(feeds) != len(inputs) {
 		return false
 	}
-	for i := range p.inputs {
-		if _, ok := feeds[p.inputs[i].Name]; !ok {
+	for i := range inputs {
+		if _, ok := feeds[inputs[i].Name]; !ok {
 			return false
 		}
 	}
@@ -122,7 +123,7 @@ func (p *Prepared) takesExactly(feeds Tensors) bool {
 }
 
 // Prepare resolves a run. Its inputs and outputs have the names given here, in this order.
-func (s *Session) Prepare(feeds, fetches, targets []string, o Options) (_ *Prepared, err error) {
+func (s *Session) Prepare(feeds, fetches, targets []string, o engine.Options) (_ *engine.Prepared, err error) {
 	if !s.started() {
 		return nil, errNoSession
 	}
@@ -148,16 +149,15 @@ func (s *Session) Prepare(feeds, fetches, targets []string, o Options) (_ *Prepa
 	if err != nil || s.member == nil {
 		return p, err
 	}
-	p.member, p.latest = s.member, new(atomic.Pointer[Prepared])
-	p.latest.Store(p)
+	p.Follow(s.member)
 	return p, nil
 }
 
 // maxPaths bounds a session's compiled graphs, none of which TensorFlow ever frees.
 const maxPaths = 4096
 
-func (s *Session) countPath(req Request) error {
-	key := pathOf(req.Inputs, req.Outputs, req.Targets).key()
+func (s *Session) countPath(req engine.Request) error {
+	key := req.Path()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.paths) == maxPaths && !s.paths[key] {
@@ -168,7 +168,7 @@ func (s *Session) countPath(req Request) error {
 	return nil
 }
 
-func (s *Session) resolve(e *Engine, feeds, fetches, targets []string) (req Request, err error) {
+func (s *Session) resolve(e *engine.Engine, feeds, fetches, targets []string) (req engine.Request, err error) {
 	if len(fetches)+len(targets) == 0 {
 		return req, errs.Inputf("", "there is nothing to fetch and no target to run")
 	}
@@ -189,8 +189,8 @@ func (s *Session) resolve(e *Engine, feeds, fetches, targets []string) (req Requ
 	return req, nil
 }
 
-func (s *Session) ports(e *Engine, names []string) (Ports, error) {
-	ports := make(Ports, len(names))
+func (s *Session) ports(e *engine.Engine, names []string) (engine.Ports, error) {
+	ports := make(engine.Ports, len(names))
 	for i, name := range names {
 		var err error
 		if ports[i], err = s.port(e, name); err != nil {
@@ -200,21 +200,21 @@ func (s *Session) ports(e *Engine, names []string) (Ports, error) {
 	return ports, nil
 }
 
-func (s *Session) port(e *Engine, name string) (Port, error) {
+func (s *Session) port(e *engine.Engine, name string) (engine.Port, error) {
 	at, err := s.locate(e, name)
 	if err != nil {
-		return Port{}, err
+		return engine.Port{}, err
 	}
 	spec, err := e.Graph().Describe(at)
 	if err != nil { // users do not know the prefix
-		return Port{}, errors.New(strings.ReplaceAll(err.Error(), `"`+s.prefix, `"`))
+		return engine.Port{}, errors.New(strings.ReplaceAll(err.Error(), `"`+s.prefix, `"`))
 	}
 	spec.Name = name
-	return Port{Spec: spec, At: at}, nil
+	return engine.Port{Spec: spec, At: at}, nil
 }
 
 // locate finds a name's operation in the engine's graph.
-func (s *Session) locate(e *Engine, name string) (graphdef.Endpoint, error) {
+func (s *Session) locate(e *engine.Engine, name string) (graphdef.Endpoint, error) {
 	at, index := graphdef.ParseEndpoint(name), e.Graph().Index
 	if _, ok := index.Node(s.prefix + at.Node); ok {
 		return graphdef.Endpoint{Node: s.prefix + at.Node, Index: at.Index}, nil
@@ -228,10 +228,10 @@ func (s *Session) locate(e *Engine, name string) (graphdef.Endpoint, error) {
 	})
 }
 
-// RunTargets runs nodes for our own purposes, as [Prepared.Run] does.
-func (e *Engine) RunTargets(ctx context.Context, feeds Tensors, targets ...string) error {
-	names := sortedNames(feeds)
-	p, err := NewSession(e).prepareWithContext(ctx, names, nil, targets, Options{Flags: Flags{ForcePool: true}})
+// RunTargets runs nodes for our own purposes, as [engine.Prepared.Run] does.
+func RunTargets(ctx context.Context, e *engine.Engine, feeds engine.Tensors, targets ...string) error {
+	names := engine.SortedNames(feeds)
+	p, err := New(e).prepareWithContext(ctx, names, nil, targets, engine.Options{Flags: engine.Flags{ForcePool: true}})
 	if err != nil {
 		return err
 	}
