@@ -155,9 +155,12 @@ TF_Status *tb_run(tb_frame *frame, TF_Session *session, const char *options, siz
   char shift[DEPTH_STEP * (frame->may_block ? 1 + failed_runs % DEPTHS : 1)];
   uint64_t mode = float_mode();
   set_float_mode(mode | FLUSH_DENORMALS);
+  int is_bounded = frame->one_thread && tb_set_parallelism;
+  if (is_bounded) tb_set_parallelism(1);
   tb_TF_SessionRun(session, options_size ? &run_options : NULL, (const TF_Output *)inputs,
                    (TF_Tensor **)frame->feed_tensors, frame->feed_count, (const TF_Output *)outputs, fetched,
                    frame->result_count, (const TF_Operation *const *)targets, target_count, metadata, status);
+  if (is_bounded) tb_set_parallelism(INT32_MAX);
   set_float_mode(mode);
   __asm__ volatile("" : : "r"(shift)); // or the compiler drops it
 

@@ -112,6 +112,9 @@ func (f *Frame) set(i int, feed *Feed, data unsafe.Pointer, size int, mode C.int
 // Keep drops h when the Frame is finished and the last deleter has run.
 func (f *Frame) Keep(h Hold) { f.holds = append(f.holds, h) }
 
+// KeepToOneThread has the ops of an inline run do their work themselves, if the library allows.
+func (f *Frame) KeepToOneThread() { f.c.one_thread = 1 }
+
 // Run calls TF_SessionRun with serialized RunOptions, which may be empty.
 func (f *Frame) Run(s *Session, options []byte) error {
 	var metadata *C.TF_Buffer

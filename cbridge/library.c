@@ -14,11 +14,14 @@ TB_API(VALUE, VOID)
 #undef VALUE
 #undef VOID
 
+void (*tb_set_parallelism)(int);
+
 const char *tb_bind(void *library) {
 #define VOID(name, parameters, arguments) \
   if (!(p_##name = dlsym(library, #name))) return #name;
 #define VALUE(result, name, parameters, arguments) VOID(name, parameters, arguments)
   TB_API(VALUE, VOID)
+  tb_set_parallelism = dlsym(library, "_ZN10tensorflow26SetPerThreadMaxParallelismEi");
   return NULL;
 }
 

@@ -61,8 +61,12 @@ typedef struct {
   uintptr_t handle; // the Frame's cgo.Handle, once it stops waiting
   uintptr_t feeds, feed_tensors, results, result_tensors;
   int32_t feed_count, result_count;
-  int32_t may_block; // 0 or 1
+  int32_t may_block, one_thread; // 0 or 1
 } tb_frame;
+
+// tb_set_parallelism bounds the threads of the ops that this thread runs. It is NULL
+// if the library hides it.
+extern void (*tb_set_parallelism)(int);
 
 // tb_run makes the feeds, runs, and describes the results. It returns NULL, or
 // a failed status that the caller deletes.

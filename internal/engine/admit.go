@@ -52,7 +52,7 @@ func (c *Call) admit() (err error) {
 		e.Leave()
 		return err
 	}
-	c.run = run{engine: e, route: r, class: class, turn: turn, forcePool: c.flags.ForcePool}
+	c.run = run{engine: e, route: r, class: class, turn: turn, forcePool: c.flags.ForcePool, isRewrite: c.isRewrite}
 	return nil
 }
 

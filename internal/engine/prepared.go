@@ -88,6 +88,7 @@ type Prepared struct {
 	flags           Flags
 	couldKeepInputs bool
 	rewrites        []rewritten
+	isRewrite       bool
 
 	member Member                    // nil outside a graph context
 	latest *atomic.Pointer[Prepared] // with a member: this call on the last engine that it ran on

@@ -36,6 +36,7 @@ func (p *Prepared) prepareRewritesLocked(req Request) error {
 		if err != nil {
 			return err
 		}
+		prepared.isRewrite = true
 		p.rewrites = append(p.rewrites, rewritten{r.Suits, prepared})
 	}
 	return nil

@@ -23,6 +23,7 @@ type run struct {
 	turn      *sched.Turn // nil for a short one
 	frame     *cbridge.Frame
 	forcePool bool
+	isRewrite bool
 	bare      bool // its frame is for the route's barePlan
 }
 
@@ -45,6 +46,10 @@ func (r *run) execute(stop context.Context) error {
 // thread, where TensorFlow runs each on top of the last one's stack.
 const maxInlineCalls = 500
 
+// maxOnOneThread bounds the time that a run loses if a core comes free after it starts.
+// Only rewrites are kept to one thread, since that changes the order of sums.
+const maxOnOneThread = 10 * time.Millisecond
+
 // traceOps is the trace level at which TensorFlow times each op.
 const traceOps = 1
 
@@ -57,6 +62,8 @@ func (r *run) executeQuick() error {
 		mode = sched.Pooled
 	case !l.NeverPool && r.frame.Metadata == nil && r.route.lane.Running() < l.Cores: // else no core is free to run a branch
 		mode, chosen = r.class.Choose(), true
+	case r.isRewrite && r.route.lane.Running() >= l.Cores && r.class.Estimate().Mean < maxOnOneThread:
+		r.frame.KeepToOneThread() // another thread would have to wait for a core
 	}
 	var options []byte
 	if mode == sched.Inline {

@@ -47,7 +47,7 @@ func holdsNonFinite(t *tensor.Tensor) bool {
 // withShapeLimits keeps memory level when shapes keep changing. Some kernels generate code
 // for each shape, and keep it. So only the first shapes go to them, and the rest to portable.
 func withShapeLimits(choices []choice, portable *candidate) []choice {
-	const leastShapes, mostCompiled = 16, 4096
+	const leastShapes, mostCompiled = 16, 2048
 	if library, err := cbridge.Load(); err != nil || library.MayUseOneDNN() { // then portable has such kernels too
 		return choices
 	}
