@@ -20,6 +20,9 @@ import (
 
 // products multiplies the square matrix "x" by itself many times, with no loop.
 func products(t testing.TB, opts ...tf.Option) *tf.Signature {
+	if emulator != "" {
+		t.Skip("emulated, one call takes minutes")
+	}
 	b := tf.NewBuilder()
 	x := b.Placeholder("x", tensor.Float32, tensor.Shape{-1, -1})
 	y := x

@@ -12,6 +12,9 @@ import (
 
 const childMarker = "TENSORBRIDGE_TEST_CHILD"
 
+// emulator is the command that scripts/test-arm64.sh runs this binary with, or empty.
+var emulator = os.Getenv("TENSORBRIDGE_TEST_EMULATOR")
+
 // inOwnProcess runs the test again in a child, where TensorFlow has not started
 // yet, and returns true only there.
 func inOwnProcess(t *testing.T, env ...string) bool {
@@ -28,7 +31,8 @@ func outputOfOwnProcess(t *testing.T, env ...string) (_ string, isChild bool) {
 	}
 	self, err := os.Executable()
 	require.NoError(t, err)
-	child := exec.Command(self, "-test.v", "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$")
+	args := append(strings.Fields(emulator), self, "-test.v", "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$")
+	child := exec.Command(args[0], args[1:]...)
 	child.Env = append(append(os.Environ(), childMarker+"=1", "GORACE=atexit_sleep_ms=0"), env...)
 	output, err := child.CombinedOutput()
 	require.NoError(t, err, "%s", output)
