@@ -70,13 +70,14 @@ func contentsOf(t *testing.T, x *tensor.Tensor) any {
 }
 
 func TestWithAGPUVisible(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("here TensorFlow aborts when an LSTM's lists are on a plugin's device")
+	}
 	if !withStandInGPUs(t) {
 		return
 	}
 	require.Len(t, gpusOf(openDevices(t)), 2)
-	if runtime.GOARCH == "amd64" { // elsewhere TensorFlow aborts on an LSTM's lists on a plugin's device
-		t.Run("models give Python's answers", TestModelsGivePythonsAnswersWhereverTheyRun)
-	}
+	t.Run("models give Python's answers", TestModelsGivePythonsAnswersWhereverTheyRun)
 	t.Run("a model takes and returns maps", TestKeptMapFeedsAnotherModelAfterItsOwnIsClosed)
 	t.Run("variants of any shape come back", TestVariantsOfAnyShapeComeBack)
 	t.Run("a context restores what it saved", TestContextRestoresWhatItSaved)

@@ -3,6 +3,7 @@ package tf_test
 import (
 	"bytes"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -49,6 +50,9 @@ func TestOneDNNChangesNoAnswer(t *testing.T) {
 		return
 	}
 	for _, op := range channelsFirstOps {
+		if runtime.GOARCH == "arm64" && op == "AvgPool" {
+			continue // oneDNN does not take it over there
+		}
 		require.NoError(t, runChannelsFirst(t, op), "oneDNN is not on")
 	}
 	t.Run("imported", testImportedFusionCases)

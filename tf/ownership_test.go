@@ -130,7 +130,11 @@ func TestPanicInReleaseDoesNotReachTheCall(t *testing.T) {
 
 func TestFeedingCostsTheSameFewAllocationsAtAnySize(t *testing.T) {
 	s := signature(t, load(t, "unusual"), "sum")
-	for _, n := range []int64{4, 1024, 1 << 22} {
+	sizes := []int64{4, 1024, 1 << 22}
+	if emulator != "" {
+		sizes = sizes[:2] // the largest is then a long call, and those do allocate
+	}
+	for _, n := range sizes {
 		x, _ := ramp(t, n)
 		in, out := []*tensor.Tensor{x}, []*tensor.Tensor{tensor.Scalar[float32](0)}
 		// The least of many, because the race detector makes pools drop things.
