@@ -135,6 +135,12 @@ func TestImportedAndExportedModelsAnswerAsTheirSources(t *testing.T) {
 	}
 }
 
+func TestImportedOutputsHaveTheShapesThatTheirSignatureDeclares(t *testing.T) {
+	saved := load(t, "mlp")
+	m := compiled(t, func(b *tf.Builder) outputs { return b.Import(saved, "", nil) })
+	assert.Equal(t, saved.Signatures()[0].Outputs, m.Signatures()[0].Outputs)
+}
+
 func TestImportsStartFromThePresentStateAndThenPart(t *testing.T) {
 	source := compiled(t, counting(t))
 	one := tf.Tensors{"x": tensor.Scalar[float32](1)}

@@ -162,7 +162,7 @@ func (h *Holder) runCallbacks(ctx context.Context, m *Model) error {
 func (h *Holder) Drain(ctx context.Context) error {
 	switch {
 	case !h.made():
-		return nil
+		return wrap(errNoHolder, "drain holder")
 	case ctx == nil:
 		return wrap(errs.ErrNilContext, "drain holder")
 	}

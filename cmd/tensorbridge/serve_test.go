@@ -102,7 +102,9 @@ func TestThePrintedRequestCanBePasted(t *testing.T) {
 	} {
 		s := launch(t, args...)
 		s.await(listening)
-		require.True(t, s.stdout.Scan() && s.stdout.Scan())
+		for range 2 {
+			require.True(t, s.stdout.Scan())
+		}
 		// The test cannot count on curl, so a function takes its place and prints the body and the address.
 		printed, err := exec.Command("sh", "-c", `curl() { if [ "$2" = @- ]; then cat; else printf %s "$2"; fi; printf '\n%s' "$3"; };`+s.stdout.Text()).Output()
 		require.NoError(t, err)

@@ -15,6 +15,7 @@ import (
 	"github.com/tensorbridge/tensorbridge/internal/savedmodel"
 	"github.com/tensorbridge/tensorbridge/internal/tfgraph"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
+	"github.com/tensorbridge/tensorbridge/tensor"
 )
 
 // imports is what the models in a draft bring besides their nodes.
@@ -31,6 +32,7 @@ type imports struct {
 // Import adds the signature that extract returns, and returns its outputs.
 func (b *Builder) Import(extract func() (engine.Request, *savedmodel.Contents, error), inputs map[string]Output) map[string]Output {
 	outputs := map[string]Output{}
+	var added engine.Ports
 	b.try("Import", func() (Output, error) {
 		d := b.draft
 		switch {
@@ -55,8 +57,17 @@ func (b *Builder) Import(extract func() (engine.Request, *savedmodel.Contents, e
 		if err := d.checkInputs(req.Inputs, inputs); err != nil {
 			return Output{}, err
 		}
-		return Output{}, d.addModel(name+"/", req, c.Graph, inputs, outputs)
+		if err := d.addModel(name+"/", req, c.Graph, inputs, outputs); err != nil {
+			return Output{}, err
+		}
+		added = req.Outputs
+		return Output{}, nil
 	})
+	for _, out := range added {
+		if outputs[out.Name].Spec().AnyRank && !out.AnyRank { // only the signature says what a function returns
+			outputs[out.Name] = b.Op("EnsureShape", Attrs{"shape": append(tensor.Shape{}, out.Shape...)}, outputs[out.Name])
+		}
+	}
 	return outputs
 }
 

@@ -74,7 +74,7 @@ func loadWithTopFive(dir string) (*tf.Model, error) {
 	}
 	defer saved.Close()
 	return tf.Compile(func(b *tf.Builder) map[string]tf.Output {
-		logits := ops.EnsureShape(b, b.Import(saved, "", nil)["logits"], tensor.Shape{-1, 1000})
+		logits := b.Import(saved, "", nil)["logits"]
 		probabilities, classes := ops.TopKV2(b, ops.Softmax(b, logits), 5)
 		return map[string]tf.Output{"probabilities": probabilities, "classes": classes}
 	})
