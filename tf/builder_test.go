@@ -245,3 +245,16 @@ func TestBuilderFunctionsDriveALoop(t *testing.T) {
 	s := sessionOn(t, builtGraph(t, b))
 	require.Equal(t, []int64{7}, fetchAs[int64](t, s, tf.Tensors{"n": tensor.Scalar[int64](7)}, count.Name()))
 }
+
+func TestABatchNormalizationKeepsAScaleThatIsGivenInPlace(t *testing.T) {
+	m, err := tf.Compile(func(b *tf.Builder) map[string]tf.Output {
+		x := b.Placeholder("x", tensor.Float32, tensor.Shape{-1, 1, 1, 1})
+		norm := b.Op("FusedBatchNormV3", tf.Attrs{"is_training": false, "epsilon": 1.0}, x, []float32{6}, []float32{0.5}, []float32{1}, []float32{3})
+		return map[string]tf.Output{"y": b.Op("Neg", nil, norm)}
+	})
+	require.NoError(t, err)
+	defer m.Close()
+	x, err := tensor.FromSlice([]float32{5}, tensor.Shape{1, 1, 1, 1})
+	require.NoError(t, err)
+	require.InDeltaSlice(t, []float32{-(6*(5-1)/2 + 0.5)}, values[float32](t, call(t, signature(t, m, ""), tf.Tensors{"x": x})["y"]), 1e-5)
+}

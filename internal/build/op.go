@@ -202,5 +202,11 @@ func (b *Builder) resolve(input any, needed, preferred tensor.DType) (Output, er
 	if err != nil {
 		return Output{}, err
 	}
-	return b.op("Const", Attrs{"value": t})
+	// TensorFlow's optimizer takes over the name OP/Const for a batch normalization's epsilon.
+	name, err := b.claimName("Constant")
+	if err != nil {
+		return Output{}, err
+	}
+	op, _ := graphdef.LookupOp("Const")
+	return b.opNamed(name, op, Attrs{"value": t}, nil)
 }
