@@ -166,3 +166,52 @@ func testOnlyPortableKernelsAreChosen(t *testing.T) {
 	assert.NotContains(t, report.Passes, "rewrite recurrent loops")
 	assert.Empty(t, report.Timings[0].Kernels)
 }
+
+func TestARerunAsSavedIsOneCallAndLeavesNothingBehind(t *testing.T) {
+	before, observed := nothingNative(t), 0
+	m, err := tf.Compile(func(b *tf.Builder) map[string]tf.Output {
+		ids := b.Placeholder("x", tensor.Int32, tensor.Shape{-1})
+		return map[string]tf.Output{"y": b.Named("lookup").Op("GatherV2", nil, b.Variable("table", []float32{4, 5}), ids, int32(0))}
+	}, tf.WithMaxCalls(1, 0), tf.WithObserver(func(context.Context, tf.CallInfo) { observed++ }))
+	require.NoError(t, err)
+	s := signature(t, surelyOptimized(t, m), "")
+	require.Zero(t, observed, "the observer saw a trial")
+
+	good, bad, into := tf.Tensors{"x": tensor.Vector([]int32{1})}, tf.Tensors{"x": tensor.Vector([]int32{2})}, tensor.Vector([]float32{9})
+	_, err = s.Call(t.Context(), bad)
+	require.ErrorContains(t, err, "{{node lookup}}")
+	require.ErrorContains(t, s.CallView(t.Context(), bad, func(tf.Tensors) error { return nil }), "{{node lookup}}")
+	require.ErrorContains(t, s.CallInto(t.Context(), bad, tf.Tensors{"y": into}), "{{node lookup}}")
+	assert.Equal(t, []float32{9}, values[float32](t, into))
+	require.NoError(t, s.CallInto(t.Context(), good, tf.Tensors{"y": into}))
+	assert.Equal(t, []float32{5}, values[float32](t, into))
+	assert.Equal(t, 4, observed)
+	assert.True(t, ranOptimized(t, s, good))
+
+	require.NoError(t, m.Close())
+	_, err = s.Profile(t.Context(), good)
+	require.ErrorIs(t, err, tf.ErrClosed)
+	awaitStats(t, before)
+}
+
+func TestAProfileEndsWithItsContextAndLeavesNothingBehind(t *testing.T) {
+	before := nothingNative(t)
+	m, err := tf.LoadSavedModel(modelDir("batching"))
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	_, err = signature(t, m, "count").Profile(ctx, tf.Tensors{"n": tensor.Vector([]int64{math.MaxInt64})})
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.NoError(t, m.Close())
+	awaitStats(t, before)
+}
+
+func TestAnInputWithManyFreeDimensionsIsNotMadeUp(t *testing.T) {
+	m, err := tf.Compile(func(b *tf.Builder) map[string]tf.Output {
+		return map[string]tf.Output{"y": b.Op("Neg", nil, b.Placeholder("x", tensor.Float32, slices.Repeat(tensor.Shape{-1}, 8)))}
+	})
+	require.NoError(t, err)
+	defer m.Close()
+	_, err = signature(t, m, "").Profile(t.Context(), nil)
+	assert.ErrorContains(t, err, "too large to make up")
+}

@@ -59,7 +59,7 @@ func (a *app) profile(path string, f *profileFlags) (err error) {
 	if p.Profile, err = c.signature.Profile(context.Background(), c.inputs.tensors); err != nil {
 		return err
 	}
-	text, last := p.Profile.String(), p.Profile
+	text, last := p.String(), p.Profile
 	if f.optimize {
 		if err := c.optimize(path, &f.call); err != nil {
 			return err

@@ -63,9 +63,9 @@ func (c *Call) runRewritten(faster *Prepared) error {
 	saved := c.Prepared
 	c.Prepared = faster
 	err := c.runChecked()
-	if status, ok := errors.AsType[*errs.Status](err); !ok || status.Code == errs.ResourceExhausted {
+	if status, ok := errors.AsType[*errs.Status](err); !ok || status.Code == errs.ResourceExhausted || c.view != nil { // a view holds the frame
 		return err
 	}
-	c.Prepared, c.run, c.limit = saved, run{}, nil
+	c.Prepared, c.run, c.limit, c.bare = saved, run{}, nil, false
 	return c.runChecked()
 }

@@ -43,12 +43,18 @@ func (s Size) Shape(spec graphdef.Spec) tensor.Shape {
 	return shape
 }
 
+// maxElements keeps an input with many free dimensions from taking all the memory.
+const maxElements = 1 << 26
+
 var words = []string{"the", "a", "1", "hello world", "2.5", ""}
 
 // Tensor returns random values: floats up to 1, words, or integers below limit.
 // With no limit they are a mask, mostly of ones.
 func (s Size) Tensor(random *rand.Rand, spec graphdef.Spec, limit int64) (*tensor.Tensor, error) {
 	shape := s.Shape(spec)
+	if n, err := shape.NumElements(); err != nil || n > maxElements {
+		return nil, fmt.Errorf("input %q would have the shape %v, which is too large to make up", spec.Name, shape)
+	}
 	switch spec.DType {
 	case tensor.Variant, tensor.Resource:
 		return nil, fmt.Errorf("input %q is a %s, which cannot be made up", spec.Name, spec.DType)

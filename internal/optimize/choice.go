@@ -33,7 +33,12 @@ func hasNoRows(t *tensor.Tensor) bool { return slices.Index(native.Layout(t).Sha
 
 // holdsNonFinite finds the values for which algebra does not hold, and that kernels treat differently.
 func holdsNonFinite(t *tensor.Tensor) bool {
-	if t.DType() != tensor.Float32 || native.Layout(t).Data == nil {
+	switch {
+	case native.Layout(t).Data == nil:
+		return false
+	case t.DType() == tensor.Float64: // as tables of features come, to be cast
+		return slices.ContainsFunc(storage.Elements[float64]((*storage.Array)(t)), func(v float64) bool { return !(math.Abs(v) <= math.MaxFloat32) })
+	case t.DType() != tensor.Float32:
 		return false
 	}
 	const exponent = 0x7f800000

@@ -40,8 +40,7 @@ func compare(outputs engine.Ports, got, want, nudged []*tensor.Tensor) (largest 
 			large, top := largeElements(wanted)
 			allowed := tolerance * max(large, top/100)
 			if nudged != nil && slices.Equal(nudged[i].Shape(), want[i].Shape()) {
-				noise, _ := compareFloats(floats(nudged[i]), wanted, math.Inf(1))
-				allowed += noiseAllowed * noise
+				allowed += noiseAllowed * noise(floats(nudged[i]), wanted)
 			}
 			difference, near := compareFloats(floats(got[i]), wanted, allowed)
 			if !near {
@@ -51,6 +50,16 @@ func compare(outputs engine.Ports, got, want, nudged []*tensor.Tensor) (largest 
 		}
 	}
 	return largest, nil
+}
+
+// noise returns the largest difference that is a number, so that an overflow excuses nothing.
+func noise(nudged, want []float64) (largest float64) {
+	for i := range want {
+		if difference := math.Abs(nudged[i] - want[i]); difference < math.Inf(1) {
+			largest = max(largest, difference)
+		}
+	}
+	return largest
 }
 
 // nudge changes the last bit of each float32 element that is not a whole number.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tensorbridge/tensorbridge/internal/engine"
 	"github.com/tensorbridge/tensorbridge/internal/optimize/ir"
+	"github.com/tensorbridge/tensorbridge/internal/optimize/kernels"
 	"github.com/tensorbridge/tensorbridge/internal/variables"
 )
 
@@ -27,7 +28,9 @@ type Settings struct {
 	Samples []engine.Tensors
 	// IgnoreTimes tries every kernel, and keeps a right rewrite whatever its speed. It is for tests.
 	IgnoreTimes bool
-	Progress    func(signature, step string)
+	// Kernel, if set, runs every node that it can. It is for tests.
+	Kernel   *kernels.Kernel
+	Progress func(signature, step string)
 }
 
 // Result is what came of a Job.

@@ -1,6 +1,7 @@
 package optimize
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -64,7 +65,7 @@ func (s *signature) importGraph() (err error) {
 
 // fingerprint is the same for signatures that compute the same from the same samples.
 func (s *signature) fingerprint() string {
-	return fmt.Sprint(passes.Fingerprint(s.imported), len(s.samples), lists.Map(s.req.Inputs, func(p engine.Port) string { return p.Spec.String() }))
+	return fmt.Sprint(passes.Fingerprint(s.imported), len(s.samples), lists.Map(s.req.Inputs, func(p engine.Port) string { return p.String() }))
 }
 
 func (s *signature) optimize() error {
@@ -141,7 +142,7 @@ func recoverInto(err *error) {
 // check lowers the rewritten graph, and compares it with the one as saved.
 func (s *signature) check(choose func(id int) *kernels.Kernel) (c *candidate, err error) {
 	c = new(candidate)
-	c.graph, c.kernels = kernels.Lower(s.rewritten, choose)
+	c.graph, c.kernels = kernels.Lower(s.rewritten, func(id int) *kernels.Kernel { return cmp.Or(s.Kernel, choose(id)) })
 	c.program = c.graph.Emit(s.newScope())
 	if c.prepared, err = s.prepare(c.program, s.req); err != nil {
 		return nil, err

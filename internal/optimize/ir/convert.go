@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tensorbridge/tensorbridge/internal/graphdef"
+	"github.com/tensorbridge/tensorbridge/internal/lists"
 	"github.com/tensorbridge/tensorbridge/internal/tfpb"
 	"github.com/tensorbridge/tensorbridge/tensor"
 )
@@ -32,7 +33,7 @@ func (s *scope) convert(def *tfpb.NodeDef, n *Node) (*imported, error) {
 	}
 	isCheck, waits := g.hasCheck(def, map[string]bool{}), n.After
 	if !isCheck || s.inlines(def, n) != nil {
-		g.guardAnInput(n)
+		g.guardInputs(n, n.Op == "IdentityN" || s.inlines(def, n) != nil)
 	}
 	switch f := s.inlines(def, n); {
 	case slices.Contains(passThroughOps, n.Op), n.Op == "Merge" && len(n.In) == 1:
@@ -56,12 +57,17 @@ func (s *scope) convert(def *tfpb.NodeDef, n *Node) (*imported, error) {
 	return &imported{values: values, waits: waits}, err
 }
 
-// guardAnInput turns a node's control edges into a data edge, which rewrites keep.
-// A check that guards nothing still runs.
-func (g *Graph) guardAnInput(n *Node) {
-	i := slices.IndexFunc(n.In, func(in Value) bool { return !in.Fixed && in.DType() != tensor.Resource })
-	if i >= 0 && len(n.After) > 0 {
-		n.In[i] = g.insert(&Node{Name: n.Name, Op: OpGuarded, In: []Value{n.In[i]}, After: n.After}).Out(0)
+// guardInputs turns a node's control edges into a data edge, which rewrites keep. A node
+// that will be taken apart needs one for each input. A check that guards nothing still runs.
+func (g *Graph) guardInputs(n *Node, each bool) {
+	for i, in := range n.In {
+		if len(n.After) == 0 || in.Fixed || in.DType() == tensor.Resource {
+			continue
+		}
+		n.In[i] = g.insert(&Node{Name: n.Name, Op: OpGuarded, In: []Value{in}, After: slices.Clone(n.After)}).Out(0)
+		if !each {
+			break
+		}
 	}
 	n.After = nil
 }
@@ -98,7 +104,25 @@ func (s *scope) convertOp(def *tfpb.NodeDef, n *Node) ([]Value, error) {
 	case n.Op == "VariableShape":
 		return g.Add("Shape", graphdef.Attrs{"out_type": n.Attr["out_type"]}, weight).All(), nil
 	}
-	return g.insert(n).All(), nil
+	if v := g.insert(n).Out(0); v.SureToPass() {
+		return n.In, nil
+	}
+	return lists.Map(n.All(), g.checkHint), nil
+}
+
+// checkHint makes known the sizes that only the model claims for a value. Python's set_shape
+// claims any, and TensorFlow runs whatever comes, so a call that has others must fail here.
+func (g *Graph) checkHint(v Value) Value {
+	hint := v.hint(v.Index)
+	for axis, size := range hint {
+		if len(hint) != v.Rank() || size < 0 || v.Size(axis) >= 0 {
+			continue
+		}
+		if _, ofInput := g.dims.inputAxis(v.Dims()[axis]); !ofInput {
+			return g.Add("EnsureShape", graphdef.Attrs{"shape": graphdef.Shape(hint)}, v)
+		}
+	}
+	return v
 }
 
 func (g *Graph) weightOf(node string) Value {

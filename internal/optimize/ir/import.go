@@ -44,7 +44,7 @@ type Signature struct {
 // Import returns the graph of a signature, or says why it cannot be rewritten.
 func (m *Model) Import(s Signature) (*Graph, error) {
 	g := &Graph{Model: m, sink: &Node{Op: opSink}}
-	g.dims = &symbols{byKey: map[string]rune{}, ofInputs: map[rune]InputAxis{}, merged: map[rune]rune{}, mayAssume: s.MayAssume}
+	g.dims = &symbols{byKey: map[string]rune{}, ofInputs: map[rune]InputAxis{}, merged: map[rune]rune{}, windows: map[rune]window{}, mayAssume: s.MayAssume}
 	top := &scope{g: g, nodes: m.Defs, bound: map[string]Value{}, done: map[string]*imported{}, needed: s.Needed}
 	for i, spec := range s.Specs {
 		if spec.AnyRank {

@@ -62,25 +62,25 @@ func (g *Graph) infer(n *Node) {
 	n.Fixed = n.Op == "Const" || isFoldable(n)
 }
 
-// complete fills in what no rule could, from the model's own hints or with new symbols.
+// complete fills in what no rule could: the rank from the model's own hints, and sizes with new symbols.
 func (g *Graph) complete(n *Node, i int) {
 	t := &n.types[i]
-	var hint tensor.Shape
-	if i < len(n.hints) {
-		hint = graphdef.DecodeShape(n.hints[i])
-	}
-	if t.dims = slices.Clone(t.dims); t.dims == nil && hint != nil {
-		t.dims = append([]Dim{}, slices.Repeat([]Dim{unknown}, len(hint))...)
+	if t.dims = slices.Clone(t.dims); t.dims == nil && n.hint(i) != nil {
+		t.dims = append([]Dim{}, slices.Repeat([]Dim{unknown}, len(n.hint(i)))...)
 	}
 	for axis, d := range t.dims {
-		_, ofInput := g.dims.inputAxis(d)
-		switch {
-		case d.symbols != "" && !ofInput && len(hint) == len(t.dims) && hint[axis] >= 0:
-			t.dims[axis] = Known(hint[axis])
-		case d == unknown:
+		if d == unknown {
 			t.dims[axis] = g.dims.named("output", n.ID, i, axis)
 		}
 	}
+}
+
+// hint returns nil if the model does not give an output's rank.
+func (n *Node) hint(i int) tensor.Shape {
+	if i >= len(n.hints) {
+		return nil
+	}
+	return graphdef.DecodeShape(n.hints[i])
 }
 
 func dtypesOf(n *Node) (dtypes []tensor.DType) {
@@ -174,7 +174,7 @@ func (g *Graph) computeInts(v Value, in [][]Dim) []Dim {
 		return nil
 	case v.Is("Cast") && v.DType() == tensor.Int32 && slices.ContainsFunc(in[0], func(d Dim) bool { return int64(int32(d.factor)) != d.factor }):
 		return nil
-	case v.Is("Reshape", "Squeeze", "ExpandDims", "Cast", OpGuarded), v.Is("Max", "Min") && len(in[0]) == 1:
+	case v.Is("Reshape", "Squeeze", "ExpandDims", "Cast", "EnsureShape", OpGuarded), v.Is("Max", "Min") && len(in[0]) == 1:
 		return in[0]
 	case v.Is("Pack"):
 		return append([]Dim{}, slices.Concat(in...)...)
@@ -198,14 +198,12 @@ func (g *Graph) computeInts(v Value, in [][]Dim) []Dim {
 
 // positionsOf returns which elements of a vector an op takes, or nil.
 func positionsOf(v Value) (positions []int64) {
-	start, step := int64(0), int64(1)
-	switch parts, ok := v.Slices(), false; {
+	var start, step int64
+	switch parts := v.Slices(); {
 	case v.Is("GatherV2"):
 		return v.In[1].Numbers()
-	case v.Is("Slice"):
-		if start, ok = v.In[1].Number(); !ok {
-			return nil
-		}
+	case v.Is("Slice") && len(v.In[1].Numbers()) == 1:
+		start, step = v.In[1].Numbers()[0], 1
 	case len(parts) != 1 || parts[0].Start < 0:
 		return nil
 	default:
@@ -274,6 +272,9 @@ func (g *Graph) sum(a, b Dim) Dim {
 		return b
 	case a.symbols > b.symbols:
 		a, b = b, a
+	}
+	if a.symbols == "" {
+		return g.dims.windowed(window{b, a.factor, 1})
 	}
 	return g.dims.named("sum", a, b)
 }

@@ -14,7 +14,7 @@ func shapeRule(n *Node) func(*Graph, *Node) {
 	if sequence := n.Out(0).Sequence(); sequence.Node != nil && sequence.Rank() > 0 {
 		return one(func(*Graph, Value) []Dim { return sequence.Dims()[1:] })
 	}
-	if len(n.In) > 0 && n.In[0].Rank() < 0 && n.Op != "Reshape" {
+	if len(n.In) > 0 && n.In[0].Rank() < 0 && n.Op != "Reshape" && n.Op != "EnsureShape" {
 		return nil
 	}
 	op := n.Op
@@ -33,7 +33,7 @@ func shapeRule(n *Node) func(*Graph, *Node) {
 }
 
 var (
-	sameShapeOps = append(strings.Fields(`Softmax LogSoftmax ZerosLike OnesLike ReverseV2 Cumsum CheckNumerics EnsureShape ClipByValue
+	sameShapeOps = append(strings.Fields(`Softmax LogSoftmax ZerosLike OnesLike ReverseV2 Cumsum CheckNumerics ClipByValue AddN LRN
 		FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3`), OpGuarded, OpLayerNorm)
 	reductions = strings.Fields(`Mean Sum Max Min Prod All Any`)
 	shapeRules map[string]func(*Graph, *Node)
@@ -47,14 +47,15 @@ func init() {
 	scalar := one(func(*Graph, Value) []Dim { return []Dim{} })
 	shapeRules = map[string]func(*Graph, *Node){
 		"Const": one(func(_ *Graph, v Value) []Dim { return lists.Map(v.Const.Shape(), Known) }),
-		OpInput: one(inputDims), "Size": scalar, "Rank": scalar,
+		OpInput: one(inputDims), "EnsureShape": one(ensured), "Size": scalar, "Rank": scalar,
 		"Shape": one(func(_ *Graph, v Value) []Dim { return []Dim{Known(int64(v.In[0].Rank()))} }),
-		"Fill":  one(func(_ *Graph, v Value) []Dim { return v.In[0].typ().ints }),
+		"Fill":  one(func(_ *Graph, v Value) []Dim { return v.In[0].typ().ints }), "Conv2DBackpropInput": one(convolvedBack),
 		"Range": one(ranged), "Tile": one(tiled), "Pad": one(padded), "PadV2": one(padded), "MirrorPad": one(padded),
 		"MatMul": one(multiplied), "BatchMatMul": one(multiplied), "BatchMatMulV2": one(multiplied), "Einsum": one(contracted),
 		"Conv2D": one(windowed), "DepthwiseConv2dNative": one(windowed), "MaxPool": one(windowed), "AvgPool": one(windowed),
 		"Reshape": one(reshaped), "Squeeze": one(squeezed), "ExpandDims": one(expanded), "Transpose": one(transposed),
 		"ConcatV2": one(concatenated), "Pack": one(packed), "GatherV2": one(gathered), "StridedSlice": one(strided), "Slice": one(sliced),
+		"ResizeBilinear": one(resized), "ResizeBicubic": one(resized), "ResizeNearestNeighbor": one(resized), "ResizeArea": one(resized),
 		"Unpack": unpacked, "Split": split, "SplitV": splitUnevenly,
 		"BlockLSTMV2": func(_ *Graph, n *Node) {
 			for i := range n.types {
@@ -92,6 +93,29 @@ func inputDims(g *Graph, v Value) []Dim {
 		}
 	}
 	return dims
+}
+
+func ensured(_ *Graph, v Value) []Dim {
+	shape, dims := graphdef.DecodeShape(v.Attr["shape"].GetShape()), slices.Clone(v.In[0].Dims())
+	if shape != nil && (dims == nil || len(dims) != len(shape)) {
+		dims = append([]Dim{}, slices.Repeat([]Dim{unknown}, len(shape))...)
+	}
+	for axis, size := range shape {
+		if size >= 0 {
+			dims[axis] = Known(size)
+		}
+	}
+	return dims
+}
+
+// SureToPass reports whether v is an EnsureShape that no call can fail.
+func (v Value) SureToPass() bool {
+	if !v.Is("EnsureShape") {
+		return false
+	}
+	shape := graphdef.DecodeShape(v.Attr["shape"].GetShape())
+	spec := graphdef.Spec{Shape: shape}
+	return shape == nil || v.In[0].Rank() >= 0 && spec.Fits(v.In[0].Sizes())
 }
 
 // equal returns the better known of two sizes that must be equal.
@@ -248,7 +272,7 @@ func windowed(g *Graph, v Value) []Dim {
 		if size := dims[axis].Size(); size >= 0 {
 			dims[axis] = Known(max(size+growth+stride-1, 0) / stride)
 		} else if growth != 0 || stride != 1 {
-			dims[axis] = g.dims.named("window", dims[axis], growth, stride)
+			dims[axis] = g.dims.windowed(window{dims[axis], growth, stride})
 		}
 	}
 	if !isPool {
@@ -258,4 +282,23 @@ func windowed(g *Graph, v Value) []Dim {
 		dims[3] = Product(v.In[1].Dims()[2:]...)
 	}
 	return dims
+}
+
+func resized(_ *Graph, v Value) []Dim {
+	dims, size := v.In[0].Dims(), v.In[1].typ().ints
+	if len(dims) != 4 {
+		return nil
+	}
+	if len(size) != 2 {
+		size = []Dim{unknown, unknown}
+	}
+	return []Dim{dims[0], size[0], size[1], dims[3]}
+}
+
+// convolvedBack leaves out the form that is given only a height and a width.
+func convolvedBack(_ *Graph, v Value) []Dim {
+	if dims := v.In[0].typ().ints; len(dims) == 4 {
+		return dims
+	}
+	return nil
 }

@@ -1,8 +1,6 @@
 package ir
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -145,83 +143,3 @@ func (v Value) Floats() []float32 {
 	values, _ := tensor.Values[float32](v.Const) // nil for another dtype
 	return values
 }
-
-// InputAxis names a free dimension of an input.
-type InputAxis struct{ Input, Axis int }
-
-// Assumption says that two dimensions of the inputs are equal. If both are the
-// same one, it says that it is not 0. Calls that break one run the graph as saved.
-type Assumption struct{ A, B InputAxis }
-
-// Holds reports whether inputs that fit the signature meet the Assumption.
-func (a Assumption) Holds(inputs []*tensor.Tensor) bool {
-	first, second := native.Layout(inputs[a.A.Input]).Shape[a.A.Axis], native.Layout(inputs[a.B.Input]).Shape[a.B.Axis]
-	return first == second && (a.A != a.B || first > 0)
-}
-
-// symbols gives out the symbols of a graph's Dims.
-type symbols struct {
-	byKey       map[string]rune
-	ofInputs    map[rune]InputAxis
-	merged      map[rune]rune // an input's symbol that is assumed equal to an earlier one
-	assumptions []Assumption
-	mayAssume   func(Assumption) bool
-}
-
-func (s *symbols) clone() *symbols {
-	return &symbols{maps.Clone(s.byKey), maps.Clone(s.ofInputs), maps.Clone(s.merged), slices.Clone(s.assumptions), s.mayAssume}
-}
-
-// named returns the same Dim whenever it is given the same description.
-func (s *symbols) named(description ...any) Dim {
-	const firstSymbol = 0x10000 // past the runes that a string cannot hold
-	key := fmt.Sprintln(description...)
-	if s.byKey[key] == 0 {
-		s.byKey[key] = firstSymbol + rune(len(s.byKey))
-	}
-	symbol := s.byKey[key]
-	for s.merged[symbol] != 0 {
-		symbol = s.merged[symbol]
-	}
-	return Dim{1, string(symbol)}
-}
-
-func (s *symbols) inputAxis(d Dim) (InputAxis, bool) {
-	symbols := []rune(d.symbols)
-	if d.factor != 1 || len(symbols) != 1 {
-		return InputAxis{}, false
-	}
-	at, ok := s.ofInputs[symbols[0]]
-	return at, ok
-}
-
-func (s *symbols) assume(a Assumption) bool {
-	if !slices.Contains(s.assumptions, a) && s.mayAssume(a) {
-		s.assumptions = append(s.assumptions, a)
-	}
-	return slices.Contains(s.assumptions, a)
-}
-
-// merge assumes that two dimensions of the inputs are equal, if it may.
-func (s *symbols) merge(a, b Dim) bool {
-	first, ok1 := s.inputAxis(a)
-	second, ok2 := s.inputAxis(b)
-	if !ok1 || !ok2 || !s.assume(Assumption{first, second}) {
-		return false
-	}
-	s.merged[[]rune(max(a.symbols, b.symbols))[0]] = []rune(min(a.symbols, b.symbols))[0]
-	return true
-}
-
-// AssumePositive reports whether a size is, or can be assumed to be, above 0.
-func (g *Graph) AssumePositive(d Dim) bool {
-	for _, symbol := range d.symbols {
-		if at, ok := g.dims.ofInputs[symbol]; !ok || !g.dims.assume(Assumption{at, at}) {
-			return false
-		}
-	}
-	return d.factor > 0
-}
-
-// Assumptions returns what the graph takes for granted of its inputs' shapes.
-func (g *Graph) Assumptions() []Assumption { return g.dims.assumptions }

@@ -56,6 +56,8 @@ func lowerToOneDNN(g *ir.Graph, v ir.Value) ir.Value {
 	switch {
 	case v.DType() != tensor.Float32 || v.Rank() < 2 || v.Rank() > 5:
 		return none
+	case v.Text("padding") != "" && !isNeverEmpty(g, v): // on nothing, a convolution gives back its input and a pool aborts
+		return none
 	case v.Is(ir.OpLayer):
 		return oneDNNLayer(g, v)
 	case v.Is(ir.OpLayerNorm) && available("_MklLayerNorm") && v.Rank() <= 3:
@@ -66,6 +68,10 @@ func lowerToOneDNN(g *ir.Graph, v ir.Value) ir.Value {
 		return add(g, twins[v.Op], v.Attr, v.In...)
 	}
 	return none
+}
+
+func isNeverEmpty(g *ir.Graph, v ir.Value) bool {
+	return v.In[0].Rank() >= 0 && g.AssumePositive(v.In[0].Dims()...) && g.AssumePositive(v.Dims()...)
 }
 
 // maxSharers is how many layers may read one weight, since each keeps a copy in its own layout.

@@ -31,11 +31,20 @@ func expandBatchNorm(g *ir.Graph, v ir.Value) ir.Value {
 		return none
 	}
 	// Elsewhere, the one fused op is faster than two.
-	if !absorbsScale(g, x) && !slices.ContainsFunc(v.Users(), func(n *ir.Node) bool { return n.Outputs() > 0 && isLinear(n.Out(0)) }) {
+	feedsLinear := slices.ContainsFunc(v.Users(), func(n *ir.Node) bool { return n.Outputs() > 0 && isLinear(n.Out(0)) })
+	if !absorbsScale(g, x) && (!feedsLinear || !hasModestMean(v)) {
 		return none
 	}
 	factor := g.Op("Mul", scale, g.Op("Rsqrt", g.Op("AddV2", variance, g.Float(v.Attr["epsilon"].GetF()))))
 	return g.Op("BiasAdd", g.Op("Mul", x, factor), g.Op("Sub", shift, g.Op("Mul", mean, factor)))
+}
+
+// hasModestMean reports whether a batch normalisation's mean is within a few deviations of 0.
+func hasModestMean(norm ir.Value) bool {
+	epsilon := float64(norm.Attr["epsilon"].GetF())
+	return norm.In[3].Floats() != nil && slices.EqualFunc(norm.In[3].Floats(), norm.In[4].Floats(), func(mean, variance float32) bool {
+		return math.Abs(float64(mean)) <= maxShift*math.Sqrt(float64(variance)+epsilon)
+	})
 }
 
 // absorbsScale reports whether scaling x can be done to constants.
@@ -111,7 +120,12 @@ func foldIntoNext(g *ir.Graph, v ir.Value) ir.Value {
 	// Padding is not shifted, so a layer that has some would change at its edges.
 	pads := !v.Is("MatMul") && v.Text("padding") != "VALID" && (v.Text("padding") != "SAME" || v.Window(1)*v.Window(2) > 1)
 	x, offset, ok := asShift(g, in)
-	if !ok || pads || !isModest(offset()) || isLinear(x) {
+	if !ok || pads || !isModest(offset()) {
+		return none
+	}
+	// A mean is taken from raw features exactly, and the weights may enlarge what is left
+	// a million times. After a scale, the model has rounded as much itself.
+	if _, _, isScaled := asScale(g, x); !isScaled {
 		return none
 	}
 	summed := map[string][]int64{"MatMul": {0}, "Conv2D": {0, 1, 2}, "DepthwiseConv2dNative": {0, 1}}[v.Op]

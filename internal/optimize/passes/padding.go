@@ -18,7 +18,7 @@ func foldPadding(g *ir.Graph, v ir.Value) ir.Value {
 		return none
 	}
 	x, sizes := pad.In[0], pad.In[1].Numbers()
-	if len(sizes) != 8 || slices.Min(sizes) < 0 || sizes[0]+sizes[1]+sizes[6]+sizes[7] > 0 {
+	if len(sizes) != 8 || x.Rank() != 4 || slices.Min(sizes) < 0 || sizes[0]+sizes[1]+sizes[6]+sizes[7] > 0 {
 		return none
 	}
 	// A pool pads with minus infinity. That is the same if no element is below 0, and each window has one.
@@ -28,7 +28,8 @@ func foldPadding(g *ir.Graph, v ir.Value) ir.Value {
 	isSame := true
 	for axis := 1; axis <= 2; axis++ {
 		before, after := sizes[2*axis], sizes[2*axis+1]
-		if max(before, after) >= v.Window(axis) || v.Is("MaxPool") && !g.AssumePositive(x.Dims()[axis]) {
+		// Kernels differ on an image that is all padding.
+		if max(before, after) >= v.Window(axis) || !g.AssumePositive(x.Dims()[axis]) {
 			return none
 		}
 		isSame = isSame && padsAsSame(v, x.Size(axis), axis, before, after)

@@ -39,7 +39,7 @@ var All = []Pass{
 func Run(g *ir.Graph, skip []string) (applied []string, err error) {
 	mergeDuplicates(g)
 	for i, pass := range All {
-		if !slices.Contains(skip, pass.Name) && !(pass.cpuOnly && g.HasGPU) && pass.apply(g, !slices.Contains(skip, All[0].Name)) {
+		if !slices.Contains(skip, pass.Name) && (!pass.cpuOnly || !g.HasGPU) && pass.apply(g, !slices.Contains(skip, All[0].Name)) {
 			applied = append(applied, pass.Name)
 		}
 		// The passes need to see small constants. Those that they make can wait.

@@ -30,19 +30,14 @@ func simplify(g *ir.Graph, v ir.Value) ir.Value {
 		return absorbTranspose(g, v)
 	case v.Is("Cast") && v.DType() == v.In[0].DType(),
 		v.Is("Tile", "BroadcastTo") && v.SameShape(v.In[0]),
-		v.Is("EnsureShape") && fits(v),
+		v.SureToPass(),
 		v.Is("Mul", "RealDiv") && isScalar(v.In[1], 1) && v.SameShape(v.In[0]):
 		return v.In[0]
-	case v.Is("Pack") && v.In[0].Is("Unpack") && slices.Equal(v.In, v.In[0].All()) && proto.Equal(v.Attr["axis"], v.In[0].Attr["axis"]):
+	case v.Is("Pack") && v.In[0].Is("Unpack") && slices.Equal(v.In, v.In[0].All()) && proto.Equal(v.Attr["axis"], v.In[0].Attr["axis"]) &&
+		v.SameShape(v.In[0].In[0]): // else Unpack checks the size
 		return v.In[0].In[0]
 	}
 	return none
-}
-
-// fits reports whether an EnsureShape is sure to pass.
-func fits(v ir.Value) bool {
-	spec := graphdef.Spec{Shape: graphdef.DecodeShape(v.Attr["shape"].GetShape())}
-	return v.In[0].Rank() >= 0 && spec.Fits(v.In[0].Sizes())
 }
 
 func simplifyReshape(g *ir.Graph, v ir.Value) ir.Value {
