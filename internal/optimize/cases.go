@@ -185,8 +185,18 @@ func (s *signature) madeUp(size madeup.Size) *testCase {
 		}
 		failure = cmp.Or(failure, err)
 	}
+	if failure == nil && !s.fillsPools(inputs) {
+		failure = errors.New("made-up inputs could be smaller than a pool's window")
+	}
 	s.bySize[key] = s.addCase(inputs, failure)
 	return s.bySize[key]
+}
+
+// fillsPools is needed because, with oneDNN on, a max pool whose result is empty can abort the process.
+func (s *signature) fillsPools(inputs []*tensor.Tensor) bool {
+	needs, ok := s.imported.PoolsNeed()
+	hasFreeSides := func(p engine.Port) bool { return p.AnyRank || slices.Contains(p.Shape[min(len(p.Shape), 1):], -1) }
+	return ok && meets(needs, inputs) || !slices.ContainsFunc(s.req.Inputs, hasFreeSides)
 }
 
 // repeated returns a batch that has a sample several times.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tensorbridge/tensorbridge/internal/native"
 	"github.com/tensorbridge/tensorbridge/tensor"
@@ -122,3 +123,19 @@ func (g *Graph) AssumePositive(dims ...Dim) bool {
 
 // Assumptions returns what the graph takes for granted of its inputs' shapes.
 func (g *Graph) Assumptions() []Assumption { return g.dims.assumptions }
+
+// PoolsNeed returns what the inputs must meet for each max pool to have a result.
+// ok is false if there is one whose size does not follow from theirs.
+func (g *Graph) PoolsNeed() (_ []Assumption, ok bool) {
+	s := g.dims.clone()
+	s.assumptions, s.mayAssume = nil, func(Assumption) bool { return true }
+	for _, n := range g.Nodes() {
+		if !strings.HasPrefix(n.realOp(), "MaxPool") || n.Text("padding") == "SAME" {
+			continue
+		}
+		if v := n.Out(0); v.Rank() < 1 || slices.ContainsFunc(v.Dims()[1:], func(d Dim) bool { return !s.assumeAtLeast(d, 1) }) {
+			return nil, false
+		}
+	}
+	return s.assumptions, true
+}

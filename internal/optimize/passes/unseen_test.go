@@ -163,7 +163,11 @@ func TestACheckComesBeforeAllOfAFunctionThatItGuards(t *testing.T) {
 			args = []tf.Output{f.Placeholder("x", tensor.Float32, tensor.Shape{2}), f.Placeholder("id", tensor.Int32, tensor.Shape{})}
 			return args, []tf.Output{f.Op("Mul", nil, args[0], f.Op("GatherV2", nil, []float32{4, 5}, args[1], int32(0)))}
 		})
-		check := n.op("Assert", n.op("Less", n.op("Abs", id), int32(2)), []any{"no such id"})
+		late := n.op("Abs", id)
+		for range 8 { // so that an unguarded lookup would fail first
+			late = n.op("Minimum", n.op("Square", late), int32(9))
+		}
+		check := n.op("Assert", n.op("Less", late, int32(2)), []any{"no such id"})
 		return n.After(check).Op("PartitionedCall", tf.Attrs{"f": pick, "Tout": []tensor.DType{tensor.Float32}}, []tf.Output{x, id})
 	})
 	dir := filepath.Join(t.TempDir(), "model")
@@ -201,4 +205,23 @@ func TestKernelsTakeLargeAndTinyValues(t *testing.T) {
 			requireAsSaved(t, optimize.Settings{Kernel: oneDNN}, func(n net) tf.Output { return build(n, n.input(-1, 8)) }, inputs...)
 		})
 	}
+}
+
+// With oneDNN on, TensorFlow can abort on a max pool whose result is empty.
+func TestNoInputIsMadeUpThatIsShorterThanAPoolsWindow(t *testing.T) {
+	pooled := func(window int) func(net) tf.Output {
+		return func(n net) tf.Output {
+			text := n.op("ExpandDims", n.input(-1, -1, 2), int32(1))
+			words := n.Op("Conv2D", tf.Attrs{"strides": []int{1, 1, 1, 1}, "padding": "VALID"}, text, n.weight(1, 5, 2, 4))
+			return n.Op("MaxPool", tf.Attrs{"ksize": []int{1, 1, window, 1}, "strides": []int{1, 1, window, 1}, "padding": "VALID"}, words)
+		}
+	}
+	requireAsSaved(t, optimize.Settings{}, func(n net) tf.Output {
+		return n.pool("MaxPool", n.conv(n.input(-1, -1, -1, 1), 1, 100, 4, "VALID"), "VALID")
+	}, waves(1, 201, 201, 1))
+	requireAsSaved(t, sample(waves(1, 50, 2)), pooled(35), waves(2, 39, 2))
+
+	m := compile(t, 1, pooled(35))
+	require.NoError(t, (*model.Model)(m).Optimize(optimize.Settings{IgnoreTimes: true}))
+	assert.Contains(t, m.Optimizations()[0].Reason, "smaller than a pool's window")
 }
