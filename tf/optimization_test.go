@@ -215,3 +215,20 @@ func TestAnInputWithManyFreeDimensionsIsNotMadeUp(t *testing.T) {
 	_, err = signature(t, m, "").Profile(t.Context(), nil)
 	assert.ErrorContains(t, err, "too large to make up")
 }
+
+func TestAHolderOptimizesEachVersionAndLeavesNothingBehind(t *testing.T) {
+	before := nothingNative(t)
+	x, _ := ramp(t, 1, 64)
+	h, err := tf.NewHolder(t.Context(), modelDir("mlp"), tf.HolderConfig{Options: []tf.Option{tf.WithOptimization(tf.Tensors{"x": x})}})
+	require.NoError(t, err)
+	require.NoError(t, h.Reload(t.Context(), modelDir("mlp")))
+	require.NoError(t, h.Use(func(m *tf.Model, _ tf.Version) error {
+		assert.Equal(t, 1, reportOn(m, "serving_default").Samples)
+		for _, y := range call(t, signature(t, m, ""), tf.Tensors{"x": x}) {
+			assert.InDeltaSlice(t, pythonAnswer(t, "mlp"), values[float32](t, y), 1e-5)
+		}
+		return nil
+	}))
+	require.NoError(t, h.Close())
+	awaitStats(t, before)
+}

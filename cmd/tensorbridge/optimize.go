@@ -44,7 +44,7 @@ The result has the signatures, but not the Python objects, of the model.`,
 }
 
 func (a *app) optimize(path string, f *optimizeFlags) error {
-	if f.output == "" {
+	if isStdout(f.output) {
 		return usageErrorf("optimize needs --output DIR")
 	}
 	if err := checkpoint.CheckNewFolder(f.output); err != nil { // before the work, not after it

@@ -26,6 +26,7 @@ func TestOptimizeWritesAModelThatCanBeOptimizedAgain(t *testing.T) {
 	r := invoke("", "optimize", testModels+"affine", "-o", first)
 	assert.NotZero(t, r.code)
 	assert.Contains(t, r.stderr, "not empty")
+	assert.Contains(t, invoke("", "optimize", testModels+"affine", "-o", "-").stderr, "needs --output DIR")
 }
 
 func TestOptimizeWritesNothingForABadSample(t *testing.T) {
