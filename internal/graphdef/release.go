@@ -86,6 +86,8 @@ func (x *Index) noteHolderLocked(function string, node *tfpb.NodeDef) {
 	op, ok := LookupOp(node.Op)
 	switch {
 	case !ok || !op.TouchesState() || strings.Contains(node.Op, "Dataset") || SharedName(node) == Anonymous:
+	case node.Op == "MultiDeviceIterator": // its kernel keeps it alive, and nothing empties it
+		x.facts.HiddenHolders = true
 	case (op.NamesResource() || IsVariable(node.Op)) && function == "":
 		x.holders = append(x.holders, node)
 	case op.NamesResource() && SharedName(node) != "":
@@ -105,7 +107,22 @@ func (x *Index) ReleaseVariants(n *Nodes) *Release {
 		if handle == "" { // it is in a function
 			handle = n.AddLike(holder, holder.Op)
 		}
-		r.Add(n, handle, holder)
+		if holder.Op == "Iterator" || holder.Op == "IteratorV2" {
+			r.emptyIterator(n, handle, holder)
+		} else {
+			r.Add(n, handle, holder)
+		}
 	}
 	return r
+}
+
+// emptyIterator gives an iterator a dataset with no elements. Destroying it would
+// not free its dataset, since its kernel keeps it alive until the session is deleted.
+func (r *Release) emptyIterator(n *Nodes, handle string, def *tfpb.NodeDef) {
+	zero, one := n.Const(tensor.Scalar[int64](0)), n.Const(tensor.Scalar[int64](1))
+	scalars := List(&tfpb.AttrValue_ListValue{Shape: []*tfpb.TensorShape{{}}})
+	empty := n.Add("RangeDataset", Attrs{"output_types": Types(tensor.Int64), "output_shapes": scalars}, zero, zero, one)
+	// This op takes its elements to be whatever it is told.
+	typed := n.Add("AssertCardinalityDataset", Attrs{"output_types": def.Attr["output_types"], "output_shapes": def.Attr["output_shapes"]}, empty, zero)
+	r.destroy = append(r.destroy, n.Add("MakeIterator", nil, typed, handle))
 }
