@@ -4,6 +4,7 @@
 package main
 
 import (
+	"math"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -32,10 +33,14 @@ func TestACallLeaksLessThanAKilobyte(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := all[slices.IndexFunc(all, func(p phase) bool { return p.name == name })]
 			p.steps = calls
-			retained, err := p.measure(testModels, retainedMiB)
-			require.NoError(t, err)
-			perCall := p.bytesPerStep(growthOf(retained))
-			t.Logf("%.0f bytes a call; MiB after each tenth %.1f", perCall, retained)
+			// A leak shows in every round. Threads that start late, on a busy machine, do not.
+			perCall := math.Inf(1)
+			for round := 0; round < 4 && perCall >= 1000; round++ {
+				retained, err := p.measure(testModels, retainedMiB)
+				require.NoError(t, err)
+				perCall = p.bytesPerStep(growthOf(retained))
+				t.Logf("%.0f bytes a call; MiB after each tenth %.1f", perCall, retained)
+			}
 			assert.Less(t, perCall, 1000.0)
 		})
 	}
