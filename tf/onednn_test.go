@@ -117,3 +117,31 @@ func testLayerNormKeepsItsEpsilon(t *testing.T) {
 	require.NotSame(t, first, tf.EngineOf(c))
 	assert.InDeltaSlice(t, want, fetchAs[float32](t, member, in, "y"), 1e-3, "after a move")
 }
+
+func TestAnImageSmallerThanAPoolsWindowDoesNotAbort(t *testing.T) {
+	for _, op := range []string{"MaxPool", "AvgPool"} {
+		pool := func(b *tf.Builder, x tf.Output) tf.Output {
+			return b.Op(op, tf.Attrs{"ksize": []int{1, 3, 3, 1}, "strides": []int{1, 2, 2, 1}, "padding": "VALID"}, x)
+		}
+		image := func(b *tf.Builder) tf.Output { return b.Placeholder("x", tensor.Float32, tensor.Shape{-1, -1, -1, 1}) }
+		m := compiled(t, func(b *tf.Builder) outputs {
+			f := b.Function("pool", func(f *tf.Builder) (args, results []tf.Output) {
+				x := image(f)
+				return []tf.Output{x}, []tf.Output{pool(f, x)}
+			})
+			x := image(b)
+			return outputs{"y": pool(b, x), "called": b.Op("PartitionedCall", tf.Attrs{"f": f, "Tout": []tensor.DType{tensor.Float32}}, []tf.Output{x})}
+		})
+		for _, name := range []string{"y", "called"} {
+			s := signature(t, m, "", tf.OnlyOutputs(name))
+			fitting, _ := ramp(t, 1, 3, 3, 1)
+			assert.Equal(t, tensor.Shape{1, 1, 1, 1}, call(t, s, tf.Tensors{"x": fitting})[name].Shape())
+			small, _ := ramp(t, 1, 1, 1, 1)
+			if out, err := s.Call(t.Context(), tf.Tensors{"x": small}); err == nil { // as it is with oneDNN off
+				assert.Zero(t, out[name].NumElements())
+			} else {
+				assert.ErrorContains(t, err, "smaller than its window")
+			}
+		}
+	}
+}

@@ -49,12 +49,10 @@ func RemoveBarriers(def *tfpb.GraphDef) {
 }
 
 func withoutBarriers(nodes []*tfpb.NodeDef, results map[string]string) []*tfpb.NodeDef {
-	isBarrier := func(node *tfpb.NodeDef) bool {
-		return node.GetOp() == "Snapshot" && len(node.Input) == 1 && strings.Contains(node.Name, barrierMark)
-	}
+	isBarrier := func(node *tfpb.NodeDef) bool { return strings.Contains(node.GetName(), barrierMark) }
 	b := newBarriers(nodes, "", false)
 	bypass := func(input string) string {
-		if from := b.producer(input); isBarrier(from) {
+		if from := b.producer(input); isBarrier(from) && from.Op == "Snapshot" {
 			return from.Input[0]
 		}
 		return input
@@ -148,7 +146,10 @@ func (b *barriers) addAll(nodes []*tfpb.NodeDef, results map[string]string) (add
 			if strings.HasPrefix(input, "^") || strings.Contains(node.Name, barrierMark) {
 				break
 			}
-			if from := b.producer(input); b.needsAfter(from) {
+			if sizes := leastSizesFor(node); sizes != nil && i == 0 {
+				node.Input[i] = add(node.Name+barrierMark+"0", input, node)
+				added = b.addSizeCheck(added, node, input, sizes)
+			} else if from := b.producer(input); b.needsAfter(from) {
 				node.Input[i] = add(node.Name+barrierMark+strconv.Itoa(i), input, from)
 			} else if b.needsBefore(node, i) {
 				node.Input[i] = add(node.Name+barrierMark+strconv.Itoa(i), input, node)

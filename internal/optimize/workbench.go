@@ -54,6 +54,7 @@ func (w *workbench) open() (err error) {
 	for _, req := range w.Signatures {
 		roots = append(roots, nodesOf(req)...)
 	}
+	graphdef.RemoveBarriers(def) // each session adds those that it needs
 	graphdef.KeepNeeded(def, roots)
 	w.config = w.Engine.Config()
 	w.config.Observer, w.config.Limit = nil, nil

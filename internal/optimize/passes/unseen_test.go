@@ -136,7 +136,7 @@ func TestKernelsTakeImagesSmallerThanTheirWindows(t *testing.T) {
 	library, err := cbridge.Load()
 	require.NoError(t, err)
 	if library.MayUseOneDNN() {
-		t.Skip("with oneDNN on, the graph as saved aborts too")
+		t.Skip("with oneDNN on, the graph as saved refuses these inputs")
 	}
 	for name, build := range map[string]func(net, tf.Output) tf.Output{
 		"conv": func(n net, x tf.Output) tf.Output { return n.conv(n.conv(x, 3, 1, 4, "VALID"), 3, 2, 3, "SAME") },
