@@ -157,7 +157,8 @@ func (c *lightClient) send(request []byte) (answer []byte, err error) {
 		conn = &lightConn{dialed, bufio.NewReader(dialed)}
 	}
 	must(conn.Write(request))
-	resp := must(http.ReadResponse(conn.answers, nil))
+	resp, err := http.ReadResponse(conn.answers, nil)
+	check(err)
 	answer = must(io.ReadAll(resp.Body))
 	check(resp.Body.Close())
 	if c.idle <- conn; resp.StatusCode != http.StatusOK {
