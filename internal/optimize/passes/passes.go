@@ -13,15 +13,17 @@ type Pass struct {
 	rule func(*ir.Graph, ir.Value) ir.Value
 	// cpuOnly is set if a GPU does better with the graph as it was.
 	cpuOnly bool
+	// repeats is set if it can do more once the shapes that it has made known have spread.
+	repeats bool
 }
 
 // All lists the passes in order. Importing has already inlined the functions, and
 // made constants of the variables that nothing writes.
 var All = []Pass{
 	{Name: "simplify shapes", rule: simplify},
-	{Name: "rewrite recurrent loops", rule: rewriteLoop, cpuOnly: true}, // needs known shapes
-	{Name: "fuse activations", rule: fuseActivation},                    // before anything takes their scales
-	{Name: "fuse layer normalisation", rule: fuseLayerNorm},             // the same
+	{Name: "rewrite recurrent loops", rule: rewriteLoop, cpuOnly: true, repeats: true}, // needs known shapes
+	{Name: "fuse activations", rule: fuseActivation},                                   // before anything takes their scales
+	{Name: "fuse layer normalisation", rule: fuseLayerNorm},                            // the same
 	{Name: "slice before products", rule: sliceFirst},
 	{Name: "flatten products", rule: flattenProduct}, // those that loops hoisted, too
 	{Name: "move reshapes down", rule: sinkReshape},  // so that what follows a product is next to it
@@ -56,8 +58,7 @@ func Run(g *ir.Graph, skip []string) (applied []string, err error) {
 // maxRounds is more than the recurrent layers that are ever stacked.
 const maxRounds = 32
 
-// apply reports whether the pass changed anything. It runs again once the shapes that
-// it has made known have spread, as from one recurrent layer to the next.
+// apply reports whether the pass changed anything.
 func (p Pass) apply(g *ir.Graph, maySimplify bool) (changed bool) {
 	for range maxRounds {
 		before := g.Changes()
@@ -68,6 +69,9 @@ func (p Pass) apply(g *ir.Graph, maySimplify bool) (changed bool) {
 		if g.Infer(); maySimplify {
 			g.Rewrite(func(v ir.Value) ir.Value { return simplify(g, v) })
 			mergeDuplicates(g)
+		}
+		if !p.repeats {
+			break
 		}
 	}
 	return changed

@@ -52,7 +52,7 @@ func simplifyReshape(g *ir.Graph, v ir.Value) ir.Value {
 		source = v.In[0]
 	}
 	if v.Is("Reshape") && isSecond {
-		return g.Op("Reshape", source, v.In[1])
+		return g.Op("Reshape", source, spelledOut(g, v))
 	}
 	if !isSecond && (!v.Is("Reshape") || v.In[1].Fixed || isFromInputs(v.In[1]) && len(freeSizes(v)) > 1) {
 		return none
@@ -61,6 +61,25 @@ func simplifyReshape(g *ir.Graph, v ir.Value) ir.Value {
 		return g.Op("Reshape", source, shape)
 	}
 	return none
+}
+
+// spelledOut returns a Reshape's shape with its -1 taken from its input's sizes, if it can. On an empty
+// batch, a -1 comes out wrong once the input is another reshape's. Only a portable graph is given one.
+func spelledOut(g *ir.Graph, v ir.Value) ir.Value {
+	shape := v.In[1]
+	if !g.Portable || !shape.Is("Pack") || shape.Fixed || len(shape.In) != v.Rank() {
+		return shape
+	}
+	for i, size := range shape.In {
+		if axis := int64(slices.Index(v.In[0].Dims(), v.Dims()[i])); axis >= 0 && slices.Equal(size.Numbers(), []int64{-1}) {
+			sizes := slices.Clone(shape.In)
+			sizes[i] = g.Add("StridedSlice", graphdef.Attrs{"shrink_axis_mask": graphdef.Int(1)}, g.Op("Shape", v.In[0]), g.Ints(axis), g.Ints(axis+1), g.Ints(1))
+			if sizes[i].DType() == size.DType() {
+				return g.Like(shape, sizes...)
+			}
+		}
+	}
+	return shape
 }
 
 func freeSizes(v ir.Value) []int64 {
