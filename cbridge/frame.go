@@ -169,6 +169,8 @@ func tensorbridgeLoanEnded(id C.uintptr_t) {
 	handle := cgo.Handle(id)
 	f := handle.Value().(*Frame)
 	handle.Delete()
+	// The deleter's count in C orders this after Finish, but the race detector sees only Go's atomics.
+	atomic.LoadInt64((*int64)(&f.c.loans))
 	// Dropping a hold runs users' code, which must not block a TensorFlow
 	// thread or panic above its stack.
 	go f.recycle()
