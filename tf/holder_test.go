@@ -119,10 +119,11 @@ func TestHolderCloseEndsCallsOnADrainingVersionAndReloadsInProgress(t *testing.T
 	before := nothingNative(t)
 	checking := make(chan struct{}, 3)
 	h := hold(t, "stateful", tf.HolderConfig{Check: func(ctx context.Context, m *tf.Model) error {
+		count := signature(t, m, "count") // first, since the signal lets the test close the model
 		if checking <- struct{}{}; len(checking) < 3 {
 			return nil
 		}
-		_, err := signature(t, m, "count").Call(ctx, countTo(math.MaxInt64))
+		_, err := count.Call(ctx, countTo(math.MaxInt64))
 		return err
 	}})
 	var running sync.WaitGroup
